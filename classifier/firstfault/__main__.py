@@ -1,0 +1,3 @@
+from firstfault.cli.main import main
+
+main(prog_name="firstfault")

@@ -1,0 +1,48 @@
+"""Chooses the first fault among the candidates, and says how far to trust the choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstfault.cause.features import column
+from firstfault.model.heads import Forest, logit, sigmoid
+from firstfault.model.lexical import Floats
+
+_SAME_SCORE = 0.8
+
+
+@dataclass(frozen=True)
+class Ranking:
+    fatal: Floats
+    cause: Floats
+    first: int
+    support: float
+    """The share of the cause scores that is for the first's label."""
+    table: Floats
+
+    @classmethod
+    def of(cls, table: Floats, labels: Sequence[object], fatal: Forest, cause: Forest) -> "Ranking":
+        return cls.of_scores(table, labels, sigmoid(fatal.logits(table)), sigmoid(cause.logits(table)))
+
+    @classmethod
+    def of_scores(cls, table: Floats, labels: Sequence[object], fatal: Floats, cause: Floats) -> "Ranking":
+        scores = cause * (0.25 + 0.75 * fatal) + 1e-6
+        best = int(scores.argmax())
+        agrees = np.array([label == labels[best] for label in labels])
+        # Of two good statements of one label, the earlier is the first fault; an exception states it best.
+        exception = column(table, "is_exception")
+        first = int((agrees & (scores >= _SAME_SCORE * scores[best]) & (exception >= exception[best])).argmax())
+        rival = float((scores * ~agrees).max())
+        return cls(fatal, cause, first, float(scores[best]) / (float(scores[best]) + rival), table)
+
+    def failed_inputs(self, harmless: float) -> list[float]:
+        """`harmless` is the careful tier's view of the first candidate."""
+        return [logit(self.fatal.max()), logit(self.fatal[self.first]), logit(1 - harmless), self._is("is_page")]
+
+    def right_inputs(self, failed: float, chance: float, nearest: float) -> list[float]:
+        doubts = [np.log(max(value, 1e-3)) for value in (failed, chance, self.support)]
+        return [*doubts, logit(chance), logit(self.support), nearest, self._is("generic"), self._is("is_page")]
+
+    def _is(self, feature: str) -> float:
+        return float(column(self.table, feature)[self.first])

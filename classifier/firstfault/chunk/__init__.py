@@ -1,0 +1,1 @@
+"""Step 3: the lines that matter become events."""

@@ -1,0 +1,150 @@
+"""One log in memory, cut into rows. A row is a line, or one redraw of a progress bar."""
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+
+from firstfault.normalise.lines import Line, parse_line
+from firstfault.normalise.restore import PACKED, restore_lines
+from firstfault.read.excerpt import Excerpt
+from firstfault.read.scan import ALARM, LinePattern, Offsets, cut_lines, line_ends
+
+# "step 40 | loss 2.31", " 12%|█▏ | 6/50 [00:02<00:09, 4.80it/s]", '"POST /v1/completions HTTP/1.1" 200'
+_PROGRESS = LinePattern(
+    r"it/s|s/it|s/step|loss['\"]?[:= ]+\d|(?:step|epoch|iter|iteration|batch)['\"]?[ :=\[#]+\d|tokens/s|HTTP/1.1\" 200"
+)
+# Rows that are part of an error report or of a shutdown, and so no sign of life.
+_DEBRIS = LinePattern(
+    r'File "|    |frame #|\^\^|====|----|wandb|NCCL INFO|[Ww]arn|WARN|(?:time|host|rank|traceback) +: |\.so', caseless=False
+)
+_MARKDOWN = re.compile(rb"^(?:#{2,4} [^\n#=]{3,80}$|```|<details>|\*\*[A-Z].{3,60}\*\*|- \[[ xX]\] )", re.MULTILINE)
+_TITLE = re.compile(rb"[^\n]{8,200}\n\r?\n[A-Z<][^\n]{0,400}?\b(?:I|[Ww]e|my|[Hh]i|[Hh]ello)\b")
+_WORDS_WITHOUT_DIGITS = re.compile(rb"[A-Za-z][^\d\x1b]{19,80}")
+# ".../attempt_0/3/stderr.log", "rank_3.log", "workerlog.3", "mpi/rank.03/stderr"
+_RANK_IN_PATH = re.compile(r"attempt_\d+/(?P<local>\d{1,7})/|(?<![a-z])(?:rank|workerlog)[._-]?(?P<rank>\d{1,7})(?!\d)")
+_OPENING_ROWS = 24
+_OPENING_PHRASES = 6
+_LONGEST_TO_RESTORE = 8 << 20
+
+STEPS_OF_LIFE = 4
+"""This many progress rows show that a job went on. Fewer may be other ranks' last words."""
+
+
+class Sheet:
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.name = excerpt.name
+        self.cut_short = excerpt.cut_short
+        self._parsed: dict[int, Line] = {}
+        self._join(excerpt)
+        self._scan()
+        self._restore()
+        in_path = [*_RANK_IN_PATH.finditer("/".join(PurePath(self.name).parts[-3:]))][-1:]
+        self.rank = next((int(found["rank"]) for found in in_path if found["rank"]), None)
+        self.local_rank = next((int(found["local"]) for found in in_path if found["local"]), None)
+
+    def _join(self, excerpt: Excerpt) -> None:
+        """Notes, for each stretch after a gap, the line feeds kept before it and its line number in the file."""
+        pieces: list[bytes] = []
+        self._stretches = [(0, 1)]
+        reached, counted, newlines = 0, 0, 0
+        for offset, line, data in excerpt.passages:
+            if offset > reached:
+                pieces.append(b"" if not pieces or pieces[-1].endswith(b"\n") else b"\n")
+                newlines += sum(piece.count(b"\n") for piece in pieces[counted:])
+                counted = len(pieces)
+                self._stretches.append((newlines, line))
+            pieces.append(data)
+            reached = offset + len(data)
+        self.data = b"".join(pieces if pieces[-1].endswith(b"\n") else [*pieces, b"\n"])
+
+    def _scan(self) -> None:
+        self.ends = line_ends(self.data)
+        self.alarms = ALARM.lines(self.data, self.ends)
+        self.alarm_texts = cut_lines(self.data, self.ends, self.alarms)
+
+    def _restore(self) -> None:
+        if self.data.find(b"\n") == len(self.data) - 1:
+            packed = self.alarms.tolist()
+        else:
+            texts = b"\n".join(self.alarm_texts) + b"\n"
+            packed = self.alarms[PACKED.lines(texts, line_ends(texts))].tolist()
+        pieces: list[bytes] = []
+        reached, size = len(self.data), 0
+        for row in reversed(packed):
+            if (size := size + len(raw := self.raw(row))) > _LONGEST_TO_RESTORE and pieces:
+                break
+            if (restored := restore_lines(raw)) != raw:
+                pieces += (self.data[self.ends[row] : reached], restored)
+                reached = self.start(row)
+        if pieces:
+            self.data = b"".join([self.data[:reached], *reversed(pieces)])
+            self._scan()
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def start(self, row: int) -> int:
+        return int(self.ends[row - 1]) + 1 if row else 0
+
+    def row_at(self, offset: int) -> int:
+        return int(self.ends.searchsorted(offset))
+
+    def raw(self, row: int) -> bytes:
+        return self.data[self.start(row) : self.ends[row]]
+
+    def line(self, row: int) -> Line:
+        if row not in self._parsed:
+            line = self._parsed[row] = parse_line(self.raw(row))
+            line.rank = self.rank if line.rank is None else line.rank
+            line.local_rank = self.local_rank if line.local_rank is None else line.local_rank
+        return self._parsed[row]
+
+    def line_number(self, row: int) -> int:
+        """As `grep -n` counts."""
+        newlines = int(self._newlines.searchsorted(self.ends[row]))
+        kept_before, line = self._stretches[bisect_right(self._stretches, newlines, key=lambda pair: pair[0]) - 1]
+        return line + newlines - kept_before
+
+    @cached_property
+    def _newlines(self) -> Offsets:
+        return self.ends[np.frombuffer(self.data, dtype=np.uint8)[self.ends] == 10]
+
+    @cached_property
+    def progress(self) -> Offsets:
+        return _PROGRESS.lines(self.data, self.ends)
+
+    @cached_property
+    def ordinary(self) -> Offsets:
+        """The rows of ordinary output: neither blank, alarming nor debris."""
+        wanted = np.diff(self.ends, prepend=-1) > 16
+        wanted[self.alarms] = wanted[_DEBRIS.lines(self.data, self.ends)] = False
+        return np.flatnonzero(wanted)
+
+    @cached_property
+    def is_page(self) -> bool:
+        """Whether this is something that a person wrote, such as an issue, with logs pasted in."""
+        return bool(_MARKDOWN.search(self.data, 0, 2500) or _TITLE.match(self.data))
+
+    @cached_property
+    def _opening_phrases(self) -> list[bytes]:
+        opening = self.data[: self.ends[min(_OPENING_ROWS, len(self) - 1)]].partition(b"Traceback (most")[0]
+        found = (_WORDS_WITHOUT_DIGITS.findall(row[:300]) for row in opening.splitlines() if not row.startswith(b" "))
+        return list(dict.fromkeys(max(phrases, key=len) for phrases in found if phrases))[:_OPENING_PHRASES]
+
+    def restart_between(self, first: int, last: int) -> float:
+        """The share of the log's opening lines that are printed again between two rows."""
+        if self.is_page or not self._opening_phrases or last - first < 2:
+            return 0.0
+        start, end = int(self.ends[first]), self.start(last)
+        earlier = [phrase for phrase in self._opening_phrases if self.data.find(phrase, 0, self.start(first)) >= 0]
+        return sum(self.data.find(phrase, start, end) >= 0 for phrase in earlier) / max(len(earlier), 1)
+
+    def went_on_between(self, first: int, last: int) -> bool:
+        """Whether the job made progress, or started again, between two rows."""
+        if last - first < 2:
+            return False
+        steps = self.progress.searchsorted(last) - self.progress.searchsorted(first + 1)
+        return bool(steps >= STEPS_OF_LIFE) or self.restart_between(first, last) >= 0.5

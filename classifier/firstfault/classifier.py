@@ -1,0 +1,146 @@
+"""The front door: every interface is a thin shell over `Classifier`."""
+
+import io
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from firstfault.cause import evidence, wording
+from firstfault.cause.candidates import Candidate, Sorter
+from firstfault.cause.features import describe
+from firstfault.cause.story import Story, signed_off, story_of_failure, survived
+from firstfault.cause.verdict import Ranking
+from firstfault.chunk.job import Job
+from firstfault.diagnosis import Alternative, Diagnosis, Ended
+from firstfault.errors import NoTextError
+from firstfault.model.bundle import load_bundle
+from firstfault.model.guess import Guess, guess
+from firstfault.read.job import read_job
+from firstfault.read.sources import Log, open_logs
+from firstfault.similar.known import KnownIssues
+from firstfault.taxonomy import NONE, UNKNOWN, Taxonomy
+from firstfault_model import BUNDLE
+
+PathLike = str | os.PathLike[str]
+
+# Where the job is known to have failed, this much sign of it in the log makes the best candidate its cause.
+_SIGN_OF_A_KNOWN_FAILURE = 0.1
+_NO_EVENTS_CONFIDENCE = 0.99
+_LEAST_ALTERNATIVE = 0.01
+
+
+class Classifier:
+    """Loads a model once, then diagnoses any number of jobs, from any number of threads.
+
+    Each method takes the job's `exit_status`, as a shell (137) or Python (-9) gives it, if it is known.
+    """
+
+    def __init__(self, model: PathLike | None = None) -> None:
+        self.bundle = load_bundle(BUNDLE if model is None else Path(model))
+        self._sorter = Sorter(self.bundle.lexical, self.bundle.classes, self.bundle.taxonomy)
+        self._known_issues = KnownIssues(self.bundle)
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        return self.bundle.taxonomy
+
+    def classify_path(self, *paths: PathLike | Iterable[PathLike], exit_status: int | None = None) -> Diagnosis:
+        """Reads files and folders as one job. "-" is standard input."""
+        named = [path for each in paths for path in ([each] if isinstance(each, str | os.PathLike) else each)]
+        return self.classify_logs(open_logs(named), exit_status=exit_status)
+
+    def classify_text(self, text: str, *, name: str = "<text>", exit_status: int | None = None) -> Diagnosis:
+        """Takes a log, an error line, or an issue with prose around a log."""
+        return self.classify_logs([Log(name, io.BytesIO(text.encode(errors="replace")))], exit_status=exit_status)
+
+    def classify_logs(self, logs: Iterable[Log], *, exit_status: int | None = None) -> Diagnosis:
+        """Reads open streams as one job, each to its end before the next is asked for."""
+        try:
+            job = Job.of(read_job(logs))
+        except NoTextError as error:
+            if not exit_status or error.binary:
+                raise
+            job = Job([], [])
+        diagnosis = self._diagnose(job, exit_status)
+        if cut := [sheet.name for sheet in job.sheets if sheet.cut_short]:
+            note = f"The compressed log {evidence.quote(cut[0])} is cut short; this is from the part that could be read."
+            return replace(diagnosis, summary=f"{diagnosis.summary} {note}")
+        return diagnosis
+
+    def _diagnose(self, job: Job, exit_status: int | None) -> Diagnosis:
+        ranker = self.bundle.ranker
+        candidates = self._sorter.candidates(job)
+        if not candidates:
+            return self._no_cause([], _NO_EVENTS_CONFIDENCE, exit_status)
+        ranking = Ranking.of(describe(candidates), [each.label for each in candidates], ranker.fatal, ranker.cause)
+        meaning = guess(self.bundle, candidates[ranking.first].event.masked)
+        failed = ranker.failed.chance(ranking.failed_inputs(meaning.harmless))
+        signalled = self._exit_guess(exit_status).label != UNKNOWN if exit_status else False
+        if failed < (_SIGN_OF_A_KNOWN_FAILURE if exit_status and not signalled else 0.5):
+            return self._no_cause(candidates, 1 - failed, exit_status, meaning)
+        if signalled and meaning.label == UNKNOWN:
+            return self._no_cause([], _NO_EVENTS_CONFIDENCE, exit_status)
+        failed = max(failed, (1 + failed) / 2) if exit_status else failed
+        confidence = ranker.right.chance(ranking.right_inputs(failed, meaning.chances[meaning.label], meaning.nearest))
+        story = story_of_failure(job, candidates, ranking, meaning.label, self.taxonomy[meaning.label].role)
+        return self._failure(meaning, confidence, story)
+
+    def _exit_guess(self, exit_status: int) -> Guess:
+        meaning = guess(self.bundle, wording.describe_exit(exit_status))
+        by_signal = self.taxonomy[meaning.label].role in ("signal", "stop") and meaning.masked.startswith("Signal")
+        return meaning if by_signal else replace(meaning, label=UNKNOWN, method="classifier", chances={UNKNOWN: 1.0})
+
+    def _failure(self, meaning: Guess, confidence: float, story: Story) -> Diagnosis:
+        label = self.taxonomy[meaning.label]
+        rivals = {name: chance for name, chance in meaning.chances.items() if name != meaning.label}
+        scale = min(1.0, (1 - confidence) / max(sum(rivals.values()), 1e-6))
+        return Diagnosis(
+            label=meaning.label,
+            confidence=round(confidence, 3),
+            method=meaning.method,
+            summary=wording.summary_of_failure(label, story, self.taxonomy),
+            ended="failed",
+            action=wording.action_for(label, confidence, story.cause.host if story.cause else None),
+            advice=list(label.advice),
+            cause=story.cause,
+            echoes=story.echoes,
+            suspects=story.suspects,
+            ignored=story.ignored,
+            alternatives=_alternatives({name: chance * scale for name, chance in rivals.items()}),
+            similar_issues=self._known_issues.similar_to(meaning) if story.cause else [],
+            fingerprint=story.fingerprint,
+            model=self.bundle.version,
+            nearby=evidence.nearby(story.place) if story.place else [],
+        )
+
+    def _no_cause(
+        self, candidates: list[Candidate], confidence: float, exit_status: int | None, best: Guess | None = None
+    ) -> Diagnosis:
+        """The log shows no fault: either there was none, or the exit status is all that there is to go by."""
+        if exit_status:
+            meaning = self._exit_guess(exit_status)
+            diagnosis = self._failure(meaning, confidence * meaning.chances[meaning.label], Story(survived(candidates)))
+            return replace(diagnosis, summary=f"{diagnosis.summary[:-1]} (exit status {exit_status}).")
+        ended: Ended = "finished" if exit_status == 0 or signed_off(candidates) else "unclear"
+        return Diagnosis(
+            label=NONE,
+            confidence=round(confidence, 3),
+            method="classifier",
+            summary=wording.summary_of_no_failure(ended),
+            ended=ended,
+            action="none",
+            advice=[],
+            cause=None,
+            echoes=[],
+            suspects=[],
+            ignored=survived(candidates),
+            alternatives=_alternatives({best.label: 1 - confidence} if best and confidence < 0.9 else {}),
+            similar_issues=[],
+            fingerprint=None,
+            model=self.bundle.version,
+        )
+
+
+def _alternatives(chances: dict[str, float]) -> list[Alternative]:
+    return [Alternative(name, round(chance, 3)) for name, chance in chances.items() if chance >= _LEAST_ALTERNATIVE]

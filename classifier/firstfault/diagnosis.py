@@ -1,0 +1,95 @@
+"""The answer that every interface gives. docs/diagnosis.md describes each field."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Action = Literal["retry", "fix", "replace_node", "investigate", "none"]
+Ended = Literal["failed", "finished", "unclear"]
+Method = Literal["classifier", "neighbours"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    file: str
+    line: int
+    text: str
+    rank: int | None
+    host: str | None
+    time: str | None
+    context: str
+
+
+@dataclass(frozen=True)
+class Echo:
+    label: str
+    file: str
+    line: int
+    text: str
+    ranks: list[int]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    rank: int
+    host: str | None
+    why: str
+
+
+@dataclass(frozen=True)
+class Ignored:
+    file: str
+    line: int
+    text: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Alternative:
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class SimilarIssue:
+    url: str
+    title: str
+    score: float
+    label: str
+    fix: str | None
+
+
+@dataclass(frozen=True)
+class NearbyLine:
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    label: str
+    confidence: float
+    method: Method
+    summary: str
+    ended: Ended
+    action: Action
+    advice: list[str]
+    cause: Cause | None
+    echoes: list[Echo]
+    suspects: list[Suspect]
+    ignored: list[Ignored]
+    alternatives: list[Alternative]
+    similar_issues: list[SimilarIssue]
+    fingerprint: str | None
+    model: str
+    nearby: list[NearbyLine] = field(default_factory=list, repr=False)
+    """The lines around the cause, for display. They are no part of `to_dict()`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: _plain(value) for name, value in vars(self).items() if name != "nearby"}
+
+
+def _plain(value: Any) -> Any:
+    # Ten times quicker than dataclasses.asdict, which deep-copies every leaf.
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return {name: _plain(item) for name, item in vars(value).items()} if hasattr(value, "__dict__") else value

@@ -1,0 +1,1 @@
+"""Step 4: the trained bundle says what each event means."""

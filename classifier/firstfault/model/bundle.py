@@ -1,0 +1,120 @@
+"""A trained model as a folder of plain data. docs/training.md describes the files."""
+
+import json
+import zlib
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+
+from firstfault.errors import BundleError
+from firstfault.model.encoder import Encoder
+from firstfault.model.heads import Forest, LexicalHead, Linear
+from firstfault.similar.index import Index
+from firstfault.similar.issues import Issues
+from firstfault.taxonomy import Taxonomy, load_taxonomy
+
+FORMAT = 1
+MANIFEST = "bundle.json"
+ENCODER, TOKENIZER, ARRAYS, ISSUES, TAXONOMY = FILES = (
+    "encoder.onnx",
+    "tokenizer.json",
+    "arrays.npz",
+    "issues.jsonl",
+    "taxonomy.toml",
+)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    head: float
+    """Below this chance, the nearest corpus entries vote."""
+    near: float
+    """Entries less alike than this have no vote."""
+    similar: float
+    """Issues less relevant than this are not shown."""
+
+
+@dataclass(frozen=True)
+class Ranker:
+    fatal: Forest
+    """Whether an event is part of the job's death."""
+    cause: Forest
+    """Whether an event of a failed job is its first fault."""
+    failed: Linear
+    right: Linear
+    """The two calibrators: did the job fail, and is the label right."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    version: str
+    classes: list[str]
+    taxonomy: Taxonomy
+    thresholds: Thresholds
+    encoder: Encoder
+    lexical: LexicalHead
+    dense: Linear
+    """Takes an embedding followed by the lexical head's logits."""
+    ranker: Ranker
+    corpus: Issues
+    relevance: Linear
+    encoder_id: str
+    """Vectors stored under another id must be made again."""
+
+
+def load_bundle(folder: Path) -> Bundle:
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        if manifest["format"] != FORMAT:
+            raise BundleError(f"the model in {folder} has format {manifest['format']}; this release reads {FORMAT}")
+        for name in FILES:
+            if checksum(folder / name) != manifest["checksums"][name]:
+                raise BundleError(f"the model in {folder} is damaged: {name} does not match its checksum")
+        with np.load(folder / ARRAYS, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        return Bundle(
+            version=manifest["version"],
+            classes=manifest["classes"],
+            taxonomy=load_taxonomy(folder / TAXONOMY),
+            thresholds=Thresholds(**manifest["thresholds"]),
+            encoder=Encoder(folder / ENCODER, folder / TOKENIZER),
+            lexical=from_arrays(LexicalHead, arrays, "lexical"),
+            dense=from_arrays(Linear, arrays, "dense"),
+            ranker=from_arrays(Ranker, arrays, "ranker"),
+            corpus=Issues(from_arrays(Index, arrays, "index"), arrays["labels"], (folder / ISSUES).read_bytes().splitlines()),
+            relevance=from_arrays(Linear, arrays, "relevance"),
+            encoder_id=manifest["checksums"][ENCODER],
+        )
+    except OSError as error:
+        raise BundleError(f"cannot load the model in {folder}: {error.filename}: {error.strerror}") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise BundleError(f"the model in {folder} is damaged: {MANIFEST} is not valid ({error})") from error
+
+
+def checksum(path: Path) -> str:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            value = zlib.crc32(block, value)
+    return f"{value:08x}"
+
+
+def to_arrays(value: Any, name: str) -> dict[str, Any]:
+    """Flattens nested dataclasses of arrays, with dotted names."""
+    if not is_dataclass(value):
+        return {name: value}
+    parts = (to_arrays(getattr(value, field.name), f"{name}.{field.name}") for field in fields(value))
+    return {key: array for part in parts for key, array in part.items()}
+
+
+def from_arrays(kind: type[T], arrays: dict[str, Any], name: str) -> T:
+    return kind(
+        **{
+            field: arrays[key] if (key := f"{name}.{field}") in arrays else from_arrays(part, arrays, key)
+            for field, part in get_type_hints(kind).items()
+        }
+    )

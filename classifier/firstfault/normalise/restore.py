@@ -1,0 +1,55 @@
+"""Finds the lines of a log that was flattened into one, or packed into a JSON record.
+
+They are parted by carriage returns, which leave the file's line numbers as they are.
+"""
+
+import re
+
+from firstfault.normalise.records import record_lines
+from firstfault.read.scan import LinePattern
+
+# A line that holds what is printed on several: a header and a frame, two frames, three times of day.
+PACKED = LinePattern(
+    r'call last\):[^\r\n]*File \\?"|", line \d+, in [^\r\n]*(?:Error:|Exception:|File \\?")|frame #0[^\r\n]*frame #1'
+    r'|(?:[ T]\d\d:\d\d:\d\d[^\r\n]*){3}|\{ ?"[^\r\n]*\\n[^"]',
+    caseless=False,
+)
+
+_WRITER = rb"(?:\x1b?\[[\d;]+m)?\((?:\w[\w.= ]{0,60})?pid=\d+[^()]{0,40}\)|\[(?:rank|default)\d+\]:"
+_STAMP = (
+    rb"\[?(?:INFO|WARNING|ERROR|DEBUG)(?: \d\d-\d\d \d\d:|:[a-z_])|\[?[IWEF]\d{3,4} \d\d:\d\d:|\[[WE] \w+\.cpp"
+    rb"|(?<![:=] )(?<!AT )(?<!at )\[?20\d\d-\d\d-\d\d[ T]\d\d:\d\d|[\w.-]{1,60}:\d+:\d+ \[\d+\] "
+)
+_STATEMENT = (
+    rb'Traceback \(most|Original Traceback|File "|frame #\d|During handling of|The above exception|Exception (?:in thread'
+    rb"|ignored|raised from)|terminate called|what\(\):|Fatal Python|Last error:|slurmstepd|srun: |Root Cause \(|={20}"
+    rb"|-{20}|(?:time|host|rank|exitcode|error_file|traceback) +: |/\S{1,300}: line \d+: |/\S{1,300}:\d+: \w*Warning: "
+    rb"|(?:[a-z_]\w{0,40}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?:|(?<!raise )(?<!except )"
+    rb"(?:KeyboardInterrupt|AssertionError|MemoryError|EOFError|StopIteration|NotImplementedError)(?![\w(,])"
+    rb"|(?:[\w.]{1,60}: )?Exception: |[\w.-]{1,60}\.py: error: |\d{1,3}%\||Epoch \d+|step \d+[/ ]|\{'loss'|wandb: "
+)
+_LINE_START = re.compile(rb"(?<=\s)(?:(?P<prefix>%b|%b)|%b)" % (_WRITER, _STAMP, _STATEMENT))
+_PREFIX_END = re.compile(rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=])\s+$")
+_PREFIX_ONLY = re.compile(rb"\s*(?:%b|%b|\S{1,60}: )" % (_WRITER, _STAMP))
+_LONGEST_PREFIX = 130
+
+
+def restore_lines(raw: bytes) -> bytes:
+    if len(lines := record_lines(raw)) > 1:
+        return b"\r".join(lines)
+    if b"call last):\\n" in raw or b":\\n  File " in raw:
+        return raw.replace(b"\\n", b"\r").replace(b'\\"', b'"').replace(b"\\'", b"'")
+    return _unflatten(lines[0] if lines else raw)
+
+
+def _unflatten(raw: bytes) -> bytes:
+    lines: list[bytes] = []
+    start = 0
+    for found in _LINE_START.finditer(raw):
+        so_far = raw[start : found.start()] if found.start() - start < _LONGEST_PREFIX else None
+        still_in_prefix = so_far and _PREFIX_ONLY.match(so_far) and _PREFIX_END.search(so_far)
+        if still_in_prefix and so_far and found[0][:5] not in so_far:
+            continue
+        lines.append(raw[start : found.start()])
+        start = found.start()
+    return b"\r".join([*lines, raw[start:]])

@@ -1,0 +1,1 @@
+"""Step 1: files, folders and streams become excerpts of bounded size."""

@@ -1,0 +1,100 @@
+"""Turns a log's stream into blocks of text, whatever it was compressed with."""
+
+import bz2
+import gzip
+import io
+import lzma
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from firstfault.errors import InputError
+from firstfault.read.sources import Log, Readable
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BLOCK_BYTES = 1 << 20
+DAMAGE = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+
+_OPENERS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
+    b"\x1f\x8b": lambda stream: gzip.GzipFile(fileobj=stream),
+    b"\x28\xb5\x2f\xfd": zstd.ZstdFile,
+    b"\x50\x2a\x4d\x18": zstd.ZstdFile,  # pzstd starts with a skippable frame
+    b"BZh": bz2.BZ2File,
+    b"\xfd7zXZ\x00": lzma.LZMAFile,
+}
+_TEXT_BYTES = bytes([*range(7, 16), 27, *range(32, 256)])
+_TEXT_SAMPLE = 8192
+_MOST_CONTROL_SHARE = 0.02  # weights and images have 4 to 10 per cent
+
+
+class Peekable:
+    """A stream whose first bytes have been read, and will be read again."""
+
+    def __init__(self, read: Callable[[int], bytes], size: int) -> None:
+        self._read = read
+        self.head = b""
+        while len(self.head) < size and (more := read(size - len(self.head))):
+            self.head += more
+        self._unread = self.head
+
+    def read(self, size: int, /) -> bytes:
+        if not self._unread:
+            return self._read(size)
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return data
+
+
+def decompressed(stream: Readable) -> Callable[[int], bytes]:
+    """A function that reads the stream's plain bytes. It raises EOFError where a compressed stream is cut short."""
+    peeked = Peekable(stream.read, 6)
+    opener = next((opener for magic, opener in _OPENERS.items() if peeked.head.startswith(magic)), None)
+    # read1, because read drops what it had gathered when it meets the cut.
+    return opener(peeked).read1 if opener else peeked.read
+
+
+class Blocks:
+    """Iterates over a log in blocks that end where a line does, without NUL bytes. A binary file has none."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.cut_short = False
+        self.binary = False
+
+    def __iter__(self) -> Iterator[bytes]:
+        try:
+            blocks = self._whole_lines(decompressed(self._log.stream))
+            first = next(blocks, b"")
+            self.binary = _is_binary(first)
+            if first and not self.binary:
+                yield first
+                yield from blocks
+        except DAMAGE as error:
+            raise InputError(f"cannot read {self._log.name}: {error}") from error
+
+    def _whole_lines(self, read: Callable[[int], bytes]) -> Iterator[bytes]:
+        pieces: list[bytes | memoryview] = []
+        size = 0
+        try:
+            while piece := read(BLOCK_BYTES):
+                piece = piece.translate(None, b"\0") if b"\0" in piece else piece
+                size += len(piece)
+                if size < BLOCK_BYTES:
+                    pieces.append(piece)
+                    continue
+                end = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r") + 1) or len(piece)
+                yield b"".join([*pieces, memoryview(piece)[:end]])
+                pieces, size = [piece[end:]], len(piece) - end
+        except EOFError:
+            self.cut_short = True
+        if size:
+            yield b"".join(pieces)
+
+
+def _is_binary(block: bytes) -> bool:
+    sample = block[:: len(block) // _TEXT_SAMPLE | 1]
+    return len(sample.translate(None, _TEXT_BYTES)) > max(3, _MOST_CONTROL_SHARE * len(sample))

@@ -1,0 +1,83 @@
+"""Finds the lines worth a look, in C. These words say where to look; only the model says what a line means.
+
+A line here ends at a line feed or at a carriage return, so each redraw of a progress bar is a line of its own.
+"""
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+
+import hyperscan
+import numpy as np
+from numpy.typing import NDArray
+
+Offsets = NDArray[np.int64]
+
+# Ids, counters, times and addresses are made of these, so copies of a line are equal without them.
+_VARYING = b"0123456789abcdef"
+
+
+class LinePattern:
+    """A pattern that reports each line at most once."""
+
+    def __init__(self, pattern: str, *, caseless: bool = True) -> None:
+        self._expression = rf"(?:{pattern})[^\r\n]*[\r\n]".encode()
+        self._flags = hyperscan.HS_FLAG_CASELESS if caseless else 0
+        self._threads = threading.local()
+
+    @cached_property
+    def _database(self) -> hyperscan.Database:
+        database = hyperscan.Database()
+        database.compile(expressions=[self._expression], flags=self._flags)
+        return database
+
+    def lines(self, data: bytes, ends: Offsets) -> Offsets:
+        """The indexes, into `ends`, of the lines that match."""
+        if not hasattr(self._threads, "scratch"):
+            self._threads.scratch = hyperscan.Scratch(self._database)
+        found: list[int] = []
+        add = found.append
+        self._database.scan(data, lambda _id, _start, end, _flags, _context: add(end), scratch=self._threads.scratch)
+        return ends.searchsorted(np.array(found, dtype=np.int64) - 1)
+
+
+ALARM = LinePattern(
+    r"error|exception|traceback|fail|fatal|critical|panic|abort|kill|cancel|terminat|interrupt|signal|crash|died|dead"
+    r"|sig(?:term|segv|abrt|int|hup|bus|ill|fpe)|timeout|timed out|time limit|walltime|deadline|exceed|too many"
+    r"|out of memory|out-of-memory|\boom|exhausted|no space|bad_alloc|segmentation|segfault|core dumped|corrupt"
+    r"|illegal|double free|invalid|assert|what\(\)|cannot|can't|could not|couldn't|unable|not found|no such|no module"
+    r"|does not exist|denied|refused|unauthorized|forbidden|exit|xid|preempt|evict|requeue|hangup|nccl warn"
+    r"|unsupported|not supported|mismatch|undefined|\bnan\b|non-finite|diverge|fallen off|unreachable|stopiteration"
+    r"|closed by|reset by|broken pipe|giving up|term_[a-z]+:|back-off|backoff|not ready|notready|gpu hang"
+)
+
+# Of a flood of different alarms, these are kept first. Matches "ValueError: bad" and "srun: error: ...".
+_GRAVE = LinePattern(
+    r"[A-Za-z](?:Error|Exception)(?::|\b)|Interrupt|Traceback \(most|slurmstepd|srun: |CANCELLED|exit ?code|return code"
+    r"|Killed|Terminated|Segmentation|F[Aa][Tt][Aa][Ll]|core dumped|out of memory|Xid|Watchdog|what\(\)|NCCL WARN|SIG",
+    caseless=False,
+)
+
+
+def line_ends(data: bytes) -> Offsets:
+    codes = np.frombuffer(data, dtype=np.uint8)
+    return np.flatnonzero((codes == 10) | (codes == 13) if b"\r" in data else codes == 10)
+
+
+def cut_lines(data: bytes, ends: Offsets, lines: Offsets) -> list[bytes]:
+    starts = np.where(lines > 0, ends[lines - 1] + 1, 0)
+    return [data[start:end] for start, end in zip(starts.tolist(), ends[lines].tolist(), strict=True)]
+
+
+def templates(lines: Sequence[bytes]) -> list[bytes]:
+    """For each line, a key that its repeats share."""
+    return b"\n".join(lines).translate(None, _VARYING).split(b"\n") if lines else []
+
+
+def most_telling(lines: Sequence[bytes], quota: int) -> list[int]:
+    """The positions of the first and last `quota` grave lines, and of as many others."""
+    if len(lines) <= 2 * quota:
+        return list(range(len(lines)))
+    data = b"\n".join(lines) + b"\n"
+    grave = _GRAVE.lines(data, line_ends(data)).tolist()
+    return sorted({*grave[:quota], *grave[-quota:], *range(quota), *range(len(lines) - quota, len(lines))})

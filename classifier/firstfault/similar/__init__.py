@@ -1,0 +1,1 @@
+"""Step 6: known issues about the same problem."""

@@ -1,0 +1,54 @@
+"""Searches masked messages by their words and by their meaning."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstfault.model.lexical import Floats, Hashes, Indexes, Vocabulary
+
+_SHORTLIST = 48
+_MOST_POSTINGS = 200_000
+
+
+class Matches(NamedTuple):
+    entries: Indexes
+    lexical: Floats
+    dense: Floats
+    """Both are cosines."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """An inverted index, with each entry's vector. Words shortlist the entries, so a query never reads them all."""
+
+    hashes: Hashes
+    starts: NDArray[np.int64]
+    entries: NDArray[np.int32]
+    weights: NDArray[np.float16]
+    vectors: NDArray[np.float16]
+
+    @classmethod
+    def of(cls, masked: Sequence[str], vectors: Floats, vocabulary: Vocabulary) -> "Index":
+        rows = vocabulary.weigh(masked)
+        entries = np.arange(len(masked), dtype=np.int32).repeat(np.diff(rows.starts, append=len(rows.hashes)))
+        order = rows.hashes.argsort(kind="stable")
+        hashes, starts = np.unique(rows.hashes[order], return_index=True)
+        weights = rows.values[order].astype(np.float16)
+        return cls(hashes, np.append(starts, len(order)), entries[order], weights, vectors.astype(np.float16))
+
+    def search(self, masked: str, vector: Floats, vocabulary: Vocabulary) -> Matches:
+        query = vocabulary.weigh([masked])
+        terms = np.minimum(self.hashes.searchsorted(query.hashes), len(self.hashes) - 1)
+        counts = (self.starts[terms + 1] - self.starts[terms]) * (self.hashes[terms] == query.hashes)
+        # In a large index the commonest terms, which say least, are left out.
+        rarest = counts.argsort()
+        counts[rarest[counts[rarest].cumsum() > max(_MOST_POSTINGS, len(self.vectors))]] = 0
+        postings = np.arange(counts.sum()) + (self.starts[terms] - counts.cumsum() + counts).repeat(counts)
+        products = self.weights.take(postings) * query.values.repeat(counts)
+        scores = np.bincount(self.entries.take(postings), products, len(self.vectors)).astype(np.float32)
+        best = (-scores).argpartition(_SHORTLIST)[:_SHORTLIST] if len(scores) > _SHORTLIST else np.arange(len(scores))
+        best.sort()
+        return Matches(best, scores[best], self.vectors[best].astype(np.float32) @ vector)

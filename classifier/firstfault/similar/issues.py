@@ -1,0 +1,41 @@
+"""A searchable collection of issue reports."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstfault.diagnosis import SimilarIssue
+from firstfault.model.heads import Linear, sigmoid
+from firstfault.similar.index import Index, Matches
+from firstfault.similar.relevance import pair_features, subject
+
+_FIX_BONUS = 0.05
+_MOST_READ = 16
+
+
+@dataclass(frozen=True)
+class Issues:
+    index: Index
+    labels: NDArray[np.str_]
+    records: Sequence[bytes]
+    """For each entry, a JSON object with `url`, `title`, `fix` and `masked`. Only matches are ever parsed."""
+
+    def similar(self, masked: str, label: str, matches: Matches, relevance: Linear, floor: float) -> Iterator[SimilarIssue]:
+        labels = self.labels[matches.entries]
+        scores = sigmoid(relevance.logits(pair_features(matches, labels == label)))[:, 0]
+        wanted = subject(masked)
+        for match in (-scores).argsort(kind="stable")[:_MOST_READ]:
+            if scores[match] < floor:
+                return
+            record = json.loads(self.records[matches.entries[match]])
+            offered = subject(record["masked"])
+            if wanted == offered or (wanted is None and labels[match] == label and "KeyError" in masked):
+                yield SimilarIssue(record["url"], record["title"], round(float(scores[match]), 3), str(labels[match]), record["fix"])
+
+
+def best_first(issues: Iterator[SimilarIssue]) -> list[SimilarIssue]:
+    """Among near equals, one with a fix comes first."""
+    return sorted(issues, key=lambda issue: -(issue.score + _FIX_BONUS * bool(issue.fix)))

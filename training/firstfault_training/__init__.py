@@ -1,0 +1,1 @@
+"""Builds, calibrates, exports and evaluates model bundles."""
