@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from firstfault.cause import evidence, wording
@@ -19,7 +19,8 @@ from firstfault.model.guess import Guess, guess
 from firstfault.read.job import read_job
 from firstfault.read.sources import Log, open_logs
 from firstfault.similar.known import KnownIssues
-from firstfault.taxonomy import NONE, UNKNOWN, Taxonomy
+from firstfault.taxonomy import NONE, UNKNOWN, Label, Taxonomy
+from firstfault.teaching.lessons import Lesson, LiveLessons, dismiss
 from firstfault_model import BUNDLE
 
 PathLike = str | os.PathLike[str]
@@ -28,6 +29,18 @@ PathLike = str | os.PathLike[str]
 _SIGN_OF_A_KNOWN_FAILURE = 0.1
 _NO_EVENTS_CONFIDENCE = 0.99
 _LEAST_ALTERNATIVE = 0.01
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A diagnosis, with the events behind it."""
+
+    diagnosis: Diagnosis
+    candidates: list[Candidate]
+    suspected: Candidate | None
+    """The model's choice of cause."""
+    blamed: Candidate | None
+    """The cause, once the taught examples have had their say."""
 
 
 class Classifier:
@@ -40,10 +53,13 @@ class Classifier:
         self.bundle = load_bundle(BUNDLE if model is None else Path(model))
         self._sorter = Sorter(self.bundle.lexical, self.bundle.classes, self.bundle.taxonomy)
         self._known_issues = KnownIssues(self.bundle)
+        self._lessons = LiveLessons(self.bundle)
 
     @property
     def taxonomy(self) -> Taxonomy:
-        return self.bundle.taxonomy
+        """The model's labels, and the taught ones."""
+        lessons = self._lessons.current()
+        return lessons.taxonomy if lessons else self.bundle.taxonomy
 
     def classify_path(self, *paths: PathLike | Iterable[PathLike], exit_status: int | None = None) -> Diagnosis:
         """Reads files and folders as one job. "-" is standard input."""
@@ -62,18 +78,39 @@ class Classifier:
             if not exit_status or error.binary:
                 raise
             job = Job([], [])
-        diagnosis = self._diagnose(job, exit_status)
+        diagnosis = self.examine(job, exit_status).diagnosis
         if cut := [sheet.name for sheet in job.sheets if sheet.cut_short]:
-            note = f"The compressed log {evidence.quote(cut[0])} is cut short; this is from the part that could be read."
+            note = (
+                f"The compressed log {evidence.quote(cut[0])} is cut short; this is from the part that could be read."
+            )
             return replace(diagnosis, summary=f"{diagnosis.summary} {note}")
         return diagnosis
 
-    def _diagnose(self, job: Job, exit_status: int | None) -> Diagnosis:
+    def examine(self, job: Job, exit_status: int | None = None) -> Finding:
+        """The model's answer, corrected by what was taught."""
+        if not (lessons := self._lessons.current()):
+            return self._find(job, exit_status)
+        matches = lessons.matches(job)
+        job, dismissed = dismiss(job, matches)
+        found = self._find(job, exit_status)
+        if lesson := lessons.first_fault(matches, found.candidates, found.suspected, exit_status):
+            found = replace(found, diagnosis=self._taught(job, found.candidates, lesson), blamed=lesson.candidate)
+        return replace(found, diagnosis=replace(found.diagnosis, ignored=[*found.diagnosis.ignored, *dismissed]))
+
+    def _find(self, job: Job, exit_status: int | None) -> Finding:
+        if not (candidates := self._sorter.candidates(job)):
+            return Finding(self._no_cause([], _NO_EVENTS_CONFIDENCE, exit_status), [], None, None)
+        ranking = self._rank(candidates)
+        diagnosis = self._diagnose(job, candidates, ranking, exit_status)
+        first = candidates[ranking.first] if diagnosis.cause else None
+        return Finding(diagnosis, candidates, first, first)
+
+    def _rank(self, candidates: list[Candidate]) -> Ranking:
         ranker = self.bundle.ranker
-        candidates = self._sorter.candidates(job)
-        if not candidates:
-            return self._no_cause([], _NO_EVENTS_CONFIDENCE, exit_status)
-        ranking = Ranking.of(describe(candidates), [each.label for each in candidates], ranker.fatal, ranker.cause)
+        return Ranking.of(describe(candidates), [each.label for each in candidates], ranker.fatal, ranker.cause)
+
+    def _diagnose(self, job: Job, candidates: list[Candidate], ranking: Ranking, exit_status: int | None) -> Diagnosis:
+        ranker = self.bundle.ranker
         meaning = guess(self.bundle, candidates[ranking.first].event.masked)
         failed = ranker.failed.chance(ranking.failed_inputs(meaning.harmless))
         signalled = self._exit_guess(exit_status).label != UNKNOWN if exit_status else False
@@ -83,23 +120,34 @@ class Classifier:
             return self._no_cause([], _NO_EVENTS_CONFIDENCE, exit_status)
         failed = max(failed, (1 + failed) / 2) if exit_status else failed
         confidence = ranker.right.chance(ranking.right_inputs(failed, meaning.chances[meaning.label], meaning.nearest))
-        story = story_of_failure(job, candidates, ranking, meaning.label, self.taxonomy[meaning.label].role)
+        story = story_of_failure(job, candidates, ranking, meaning.label, self.bundle.taxonomy[meaning.label].role)
         return self._failure(meaning, confidence, story)
+
+    def _taught(self, job: Job, candidates: list[Candidate], lesson: Lesson) -> Diagnosis:
+        name, first = lesson.example.label, lesson.candidate
+        candidates = [*(each for each in candidates if each is not first), first]
+        ranking = replace(self._rank(candidates), first=len(candidates) - 1)
+        meaning = replace(guess(self.bundle, first.event.masked), label=name, method="neighbours")
+        story = story_of_failure(job, candidates, ranking, name, lesson.label.role)
+        diagnosis = self._failure(meaning, lesson.confidence, story, lesson.label)
+        return replace(diagnosis, summary=f"{diagnosis.summary} Taught by example {lesson.example.id}.")
 
     def _exit_guess(self, exit_status: int) -> Guess:
         meaning = guess(self.bundle, wording.describe_exit(exit_status))
-        by_signal = self.taxonomy[meaning.label].role in ("signal", "stop") and meaning.masked.startswith("Signal")
+        by_signal = self.bundle.taxonomy[meaning.label].role in ("signal", "stop") and meaning.masked.startswith(
+            "Signal"
+        )
         return meaning if by_signal else replace(meaning, label=UNKNOWN, method="classifier", chances={UNKNOWN: 1.0})
 
-    def _failure(self, meaning: Guess, confidence: float, story: Story) -> Diagnosis:
-        label = self.taxonomy[meaning.label]
+    def _failure(self, meaning: Guess, confidence: float, story: Story, taught: Label | None = None) -> Diagnosis:
+        label = taught or self.bundle.taxonomy[meaning.label]
         rivals = {name: chance for name, chance in meaning.chances.items() if name != meaning.label}
         scale = min(1.0, (1 - confidence) / max(sum(rivals.values()), 1e-6))
         return Diagnosis(
             label=meaning.label,
             confidence=round(confidence, 3),
             method=meaning.method,
-            summary=wording.summary_of_failure(label, story, self.taxonomy),
+            summary=wording.summary_of_failure(label, story, self.bundle.taxonomy),
             ended="failed",
             action=wording.action_for(label, confidence, story.cause.host if story.cause else None),
             advice=list(label.advice),

@@ -1,0 +1,169 @@
+"""Applies the taught examples to a job: harmless lines go before the model looks, and faults correct its answer."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from firstfault.cause import evidence
+from firstfault.cause.candidates import KINDS, Candidate
+from firstfault.cause.story import signed_off
+from firstfault.chunk.events import Event
+from firstfault.chunk.job import Job
+from firstfault.diagnosis import Ignored
+from firstfault.model.bundle import Bundle
+from firstfault.model.guess import guess
+from firstfault.model.lexical import terms
+from firstfault.normalise.lines import clean
+from firstfault.taxonomy import NONE, WRAPPER, Label, Taxonomy
+from firstfault.teaching import store
+from firstfault.teaching.likeness import Match, Matcher
+from firstfault.teaching.quiet import QuietLines
+from firstfault.teaching.store import Example
+
+PROGRESS, SIGN_OFF = "progress", "sign-off"
+
+_NEAR = 0.45
+_CONSEQUENCES = (WRAPPER, "waiting", "signal", "stop")
+_SAME_TERMS = 0.5
+_MOST_DISMISSED = 5
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A job's first fault, as an example has it."""
+
+    candidate: Candidate
+    example: Example
+    label: Label
+    confidence: float
+
+
+class Lessons:
+    def __init__(self, bundle: Bundle, examples: Sequence[Example]) -> None:
+        self._bundle = bundle
+        self._age = {example: position for position, example in enumerate(examples)}
+        self._matcher = Matcher(bundle, examples)
+        self._quiet = QuietLines([example.text for example in examples if example.label != NONE])
+        self.taxonomy: Taxonomy = dict(bundle.taxonomy)
+        for example in examples:
+            if example.label not in bundle.taxonomy:
+                self.taxonomy[example.label] = _new_label(example, self.taxonomy.get(example.label))
+
+    def matches(self, job: Job) -> list[Match]:
+        return list(self._matcher.close([*job.events, *self._quiet.events(job)]))
+
+    def first_fault(
+        self, matches: Sequence[Match], candidates: Sequence[Candidate], blamed: Candidate | None, status: int | None
+    ) -> Lesson | None:
+        """`blamed` is the model's choice. Later examples have the later word."""
+        chosen = next((match for match in matches if blamed and match.event is blamed.event), None)
+        chosen = chosen or (self._resembling(blamed.event) if blamed else None)
+        for match in sorted(matches, key=lambda match: self._age[match.example]):
+            if match.example.label != NONE and not (chosen and match.example is chosen.example):
+                rival = self._candidate(match, candidates, blamed)
+                if _overrules(match.example, rival, blamed, candidates, status):
+                    chosen, blamed = match, rival
+        if not (chosen and blamed):
+            return None
+        label = _with(self.taxonomy[chosen.example.label], chosen.example)
+        return Lesson(blamed, chosen.example, label, min(chosen.likeness + 0.1, 0.99))
+
+    def _resembling(self, event: Event) -> Match | None:
+        """A looser match is enough to name a fault, where the model knows no report that is nearer."""
+        match = self._matcher.nearest(event, max(_NEAR, guess(self._bundle, event.masked).nearest))
+        return match if match and match.example.label != NONE else None
+
+    def _candidate(self, match: Match, candidates: Sequence[Candidate], blamed: Candidate | None) -> Candidate:
+        if known := next((each for each in candidates if each.event is match.event), None):
+            return known
+        label = match.example.label
+        kinds = np.array([kind == self.taxonomy[label].role for kind in KINDS], dtype=np.float32)
+        return Candidate(match.event, label, 1.0, kinds, None, None, blamed.episode if blamed else 0)
+
+
+class LiveLessons:
+    """Follows the store, so that a running service learns what another process teaches."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        self._lock = threading.Lock()
+        self._listing: store.Listing = ()
+        self._lessons: Lessons | None = None
+
+    def current(self) -> Lessons | None:
+        if not (listing := store.listing()):
+            return None
+        with self._lock:
+            if listing != self._listing:
+                examples = store.stored_examples()
+                self._lessons, self._listing = Lessons(self._bundle, examples) if examples else None, listing
+            return self._lessons
+
+
+def dismiss(job: Job, matches: Sequence[Match]) -> tuple[Job, list[Ignored]]:
+    """The job without the lines that were taught as harmless, and a note of them."""
+    harmless = {match.event: match.example for match in matches if match.example.label == NONE}
+    notes = {
+        example: Ignored(
+            event.sheet.name,
+            event.sheet.line_number(event.row),
+            evidence.quote(event.line.text),
+            f"taught as harmless, example {example.id}",
+        )
+        for event, example in harmless.items()
+    }
+    events = [event for event in job.events if event not in harmless]
+    return replace(job, events=events), list(notes.values())[-_MOST_DISMISSED:]
+
+
+def signs_of_life(event: Event, candidates: Sequence[Candidate], status: int | None) -> set[str]:
+    """What shows that the job outlived an event."""
+    sheet = event.sheet
+    row = max(place.row for place in event.copies if place.sheet is sheet)
+    finished = signed_off([each for each in candidates if each.event is not event]) if status is None else status == 0
+    signs = {PROGRESS: not sheet.is_page and sheet.went_on_between(row, len(sheet)), SIGN_OFF: finished}
+    return {sign for sign, shown in signs.items() if shown}
+
+
+def _overrules(
+    example: Example, taught: Candidate, blamed: Candidate | None, candidates: Sequence[Candidate], status: int | None
+) -> bool:
+    """Whether a taught line is the first fault, though another line, or none, was blamed."""
+    signs = signs_of_life(taught.event, candidates, status) - set(example.despite)
+    if PROGRESS in signs or (SIGN_OFF in signs and not blamed):
+        return False
+    if not blamed:
+        return not example.raised or NONE in example.instead_of
+    if any(_same_terms(blamed.event.masked, text) for text in example.instead_of):
+        return True
+    # The model knows well enough which exception ends a job, and what is only a consequence.
+    if (example.raised or taught.kind in _CONSEQUENCES) and not example.instead_of:
+        return False
+    precedes = taught.event.sheet is not blamed.event.sheet or taught.event.row < blamed.event.row
+    return (
+        blamed.kind in _CONSEQUENCES
+        if not precedes
+        else taught.kind not in _CONSEQUENCES or blamed.kind in _CONSEQUENCES
+    )
+
+
+def _same_terms(one: str, other: str) -> bool:
+    return len(np.intersect1d(terms(one), terms(other))) >= _SAME_TERMS * len(np.union1d(terms(one), terms(other)))
+
+
+def _new_label(example: Example, earlier: Label | None) -> Label:
+    """A label of the site's own has the advice and action of the latest example that gave any."""
+    label = earlier or Label("A failure taught at this site.", f"hit {example.label}", "investigate")
+    return replace(label, action=example.action or label.action, advice=_advice(example) or label.advice)
+
+
+def _with(label: Label, example: Example) -> Label:
+    advice = list(dict.fromkeys([*_advice(example), *label.advice]))
+    return replace(label, action=example.action or label.action, advice=advice)
+
+
+def _advice(example: Example) -> list[str]:
+    runbook = [f"Runbook: {example.url}"] if example.url else []
+    return [evidence.quote(clean(text), len(text) + 100) for text in (*example.advice, *runbook)]

@@ -1,0 +1,81 @@
+"""Judges whether a message is another occurrence of a taught one."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstfault.cause.fingerprint import fingerprint
+from firstfault.chunk.events import Event
+from firstfault.model.bundle import Bundle
+from firstfault.model.guess import guess
+from firstfault.similar.relevance import says_too_little, subject
+from firstfault.teaching.store import Example
+
+CLOSE = 0.8
+"""From here on, two messages are one message with other details."""
+
+_FEWEST_SHARED_WORDS = 0.05
+_AS_ALIKE = 0.05
+_SHORTLIST = 8
+_CODE = re.compile(r"(?<![\w.])[1-9]\d*\b")  # what masking leaves of numbers: signals, Xids, statuses
+
+
+@dataclass(frozen=True)
+class Match:
+    event: Event
+    example: Example
+    likeness: float
+
+
+class Matcher:
+    def __init__(self, bundle: Bundle, examples: Sequence[Example]) -> None:
+        """`examples` come oldest first."""
+        self._bundle = bundle
+        self._examples = examples
+        rows = bundle.lexical.vocabulary.weigh([example.text for example in examples])
+        order = rows.hashes.argsort()
+        self._terms, self._weights = rows.hashes[order], rows.values[order]
+        self._owners = rows.starts.searchsorted(order, side="right") - 1
+
+    def close(self, events: Sequence[Event]) -> Iterator[Match]:
+        for event in events:
+            if match := self.nearest(event, CLOSE):
+                yield match
+
+    def nearest(self, event: Event, floor: float) -> Match | None:
+        """Of the examples that are about as near as the nearest, the latest."""
+        lexical = self._shared_words(event.masked)
+        # The encoder is asked only where the words leave the floor within reach.
+        within_reach = np.flatnonzero(lexical >= max(2 * floor - 1, _FEWEST_SHARED_WORDS))
+        shortlist = np.sort(within_reach[lexical[within_reach].argsort(kind="stable")[-_SHORTLIST:]])
+        embed = self._bundle.encoder.embed
+        matches = [
+            Match(event, example, likeness)
+            for position in shortlist
+            for example in [self._examples[position]]
+            if (likeness := float(lexical[position] + embed(example.text) @ embed(event.masked)) / 2) >= floor
+            if not self._differ(example, event)
+        ]
+        best = max((match.likeness for match in matches), default=0.0)
+        return next((match for match in reversed(matches) if match.likeness >= best - _AS_ALIKE), None)
+
+    def _shared_words(self, masked: str) -> np.ndarray:
+        """The lexical cosine with each example."""
+        query = self._bundle.lexical.vocabulary.weigh([masked])
+        terms = np.minimum(query.hashes.searchsorted(self._terms), len(query.hashes) - 1)
+        products = self._weights * query.values[terms] * (query.hashes[terms] == self._terms)
+        return np.bincount(self._owners, products, len(self._examples))
+
+    def _differ(self, example: Example, event: Event) -> bool:
+        """Whether two messages that read alike are about different things."""
+        if subject(example.text) != subject(event.masked):
+            return True
+        codes = [set(_CODE.findall(text)) for text in (example.text, event.masked)]
+        if all(codes) and not codes[0] & codes[1]:
+            return True
+        generic = self._bundle.taxonomy[guess(self._bundle, example.text).label].role == "generic"
+        if example.raised and event.traceback and says_too_little(example.text, generic=generic):
+            return fingerprint(event) != example.fingerprint
+        return False
