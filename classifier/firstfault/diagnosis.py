@@ -82,10 +82,12 @@ class Diagnosis:
     fingerprint: str | None
     model: str
     nearby: list[NearbyLine] = field(default_factory=list, repr=False)
-    """The lines around the cause, for display. They are no part of `to_dict()`."""
+    """The lines around the cause, for display. Like `masked`, it is no part of `to_dict()`."""
+    masked: str = field(default="", repr=False)
+    """The cause as the model saw it."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: _plain(value) for name, value in vars(self).items() if name != "nearby"}
+        return {name: _plain(value) for name, value in vars(self).items() if name not in ("nearby", "masked")}
 
 
 def _plain(value: Any) -> Any:

@@ -50,8 +50,9 @@ class Ranker:
 
 
 @dataclass(frozen=True)
-class Bundle:
-    version: str
+class TextModel:
+    """The part of a bundle that reads single messages."""
+
     classes: list[str]
     taxonomy: Taxonomy
     thresholds: Thresholds
@@ -59,9 +60,14 @@ class Bundle:
     lexical: LexicalHead
     dense: Linear
     """Takes an embedding followed by the lexical head's logits."""
-    ranker: Ranker
     corpus: Issues
     relevance: Linear
+
+
+@dataclass(frozen=True)
+class Bundle(TextModel):
+    version: str
+    ranker: Ranker
     encoder_id: str
     """Vectors stored under another id must be made again."""
 

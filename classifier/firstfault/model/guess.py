@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstfault.diagnosis import Method
-from firstfault.model.bundle import Bundle
+from firstfault.model.bundle import TextModel
 from firstfault.model.heads import softmax
 from firstfault.model.lexical import Floats
 from firstfault.similar.index import Matches
@@ -32,28 +32,28 @@ class Guess:
     matches: Matches
 
 
-def guess(bundle: Bundle, masked: str) -> Guess:
-    vector = bundle.encoder.embed(masked)
-    by_class = softmax(bundle.dense.logits(np.concatenate([vector, bundle.lexical.logits([masked])[0]])))
-    by_label = dict(zip(bundle.classes, by_class.tolist(), strict=True))
+def guess(model: TextModel, masked: str) -> Guess:
+    vector = model.encoder.embed(masked)
+    by_class = softmax(model.dense.logits(np.concatenate([vector, model.lexical.logits([masked])[0]])))
+    by_label = dict(zip(model.classes, by_class.tolist(), strict=True))
     harmless = by_label.pop(HARMLESS, 0.0) + by_label.pop(FINISHED, 0.0)
     by_label[UNKNOWN] = by_label.pop(WRAPPER, 0.0) + _HARMLESS_AS_UNKNOWN * harmless
     total = sum(by_label.values())
     likeliest = sorted(by_label, key=by_label.__getitem__, reverse=True)[:4]
-    matches = bundle.corpus.index.search(masked, vector, bundle.lexical.vocabulary)
+    matches = model.corpus.index.search(masked, vector, model.lexical.vocabulary)
     likeness = (matches.dense + matches.lexical) / 2
-    sure = by_label[likeliest[0]] / total >= bundle.thresholds.head
-    label = likeliest[0] if sure else _vote(bundle, matches, likeness, by_label, total)
+    sure = by_label[likeliest[0]] / total >= model.thresholds.head
+    label = likeliest[0] if sure else _vote(model, matches, likeness, by_label, total)
     chances = {name: by_label.get(name, 0.0) / total for name in (*likeliest, label)}
     method: Method = "classifier" if sure else "neighbours"
-    return Guess(masked, label, method, chances, harmless, float(likeness.max()), vector, matches)
+    return Guess(masked, label, method, chances, harmless, float(likeness.max(initial=0)), vector, matches)
 
 
-def _vote(bundle: Bundle, matches: Matches, likeness: Floats, by_label: dict[str, float], total: float) -> str:
-    voters = [match for match in (-likeness).argsort()[:_VOTERS] if likeness[match] >= bundle.thresholds.near]
+def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[str, float], total: float) -> str:
+    voters = [match for match in (-likeness).argsort()[:_VOTERS] if likeness[match] >= model.thresholds.near]
     votes: Counter[str] = Counter()
     for match in voters:
-        label = str(bundle.corpus.labels[matches.entries[match]])
+        label = str(model.corpus.labels[matches.entries[match]])
         # The head's leaning settles a split vote.
         votes[label] += round(1000 * likeness[match] * (0.1 + by_label.get(label, 0.0) / total))
     return votes.most_common(1)[0][0] if votes else UNKNOWN

@@ -64,9 +64,9 @@ class Vocabulary:
     def weigh(self, texts: Sequence[str]) -> TermWeights:
         """An unseen term lengthens its row like any other, so that unfamiliar text gives weak evidence."""
         each = [terms(text) for text in texts]
-        lengths = np.array([len(hashes) for hashes in each])
+        lengths = np.array([len(hashes) for hashes in each], dtype=np.intp)
         starts = lengths.cumsum() - lengths
-        hashes = np.concatenate(each)
+        hashes = np.concatenate(each or [self.hashes[:0]])
         columns = np.minimum(self.hashes.searchsorted(hashes), len(self.hashes) - 1)
         known = self.hashes[columns] == hashes
         values = np.where(known, self.idf[columns], self.idf[0] + 4)

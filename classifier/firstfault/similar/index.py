@@ -40,6 +40,8 @@ class Index:
         return cls(hashes, np.append(starts, len(order)), entries[order], weights, vectors.astype(np.float16))
 
     def search(self, masked: str, vector: Floats, vocabulary: Vocabulary) -> Matches:
+        if not len(self.vectors):
+            return Matches(np.zeros(0, np.intp), np.zeros(0, np.float32), np.zeros(0, np.float32))
         query = vocabulary.weigh([masked])
         terms = np.minimum(self.hashes.searchsorted(query.hashes), len(self.hashes) - 1)
         counts = (self.starts[terms + 1] - self.starts[terms]) * (self.hashes[terms] == query.hashes)

@@ -1,0 +1,227 @@
+"""The courses that a job can take, each following one of the taxonomy's rules."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from firstfault.chunk.job import Job
+from firstfault.read.excerpt import Excerpt, numbered
+from firstfault.taxonomy import FINISHED, HARMLESS, NONE, UNKNOWN, WRAPPER, Taxonomy
+from firstfault_training.compose.printer import CHAIN_DURING, CHAIN_FROM, Printer, is_exception
+from firstfault_training.examples import Example
+from firstfault_training.labelled_logs import Truth
+
+_ENDINGS = {"fault": 36, "generic": 12, "waiting": 7, "signal": 7, "stop": 6, "outside": 6, WRAPPER: 4, NONE: 26}
+_EXIT_CODES = {"process.killed": -9, "process.native_crash": -11, "process.cancelled": -15}
+_HOST_OOM = "memory.host_oom"
+
+
+def composed_jobs(examples: Sequence[Example], taxonomy: Taxonomy, count: int) -> Iterator[tuple[Job, Truth]]:
+    pools: defaultdict[str, list[Example]] = defaultdict(list)
+    for each in examples:
+        kind = taxonomy[each["label"]].role if each["label"] in taxonomy else each["label"]
+        pools[kind].append(each)
+        pools[f"{kind} {'exception' if is_exception(each['text']) else 'line'}"].append(each)
+        pools[f"{each['label']}: {'exception' if is_exception(each['text']) else 'line'}"].append(each)
+    chance = random.Random(0)
+    for _ in range(count):
+        plot = _Plot(pools, chance)
+        label = plot.tell()
+        yield _as_job(plot.out.rows, label, split=chance.random() < 0.15)
+
+
+def _as_job(rows: Sequence[tuple[bool, str, bool]], label: str, *, split: bool) -> tuple[Job, Truth]:
+    files = {"job.out": [row for row in rows if not (split and row[0])], "job.err": [row for row in rows if split and row[0]]}
+    excerpts = [Excerpt(name, list(numbered(["\n".join(row[1] for row in own).encode() + b"\n"]))) for name, own in files.items() if own]
+    places = {name: [line for line, row in enumerate(own, 1) if row[2]] for name, own in files.items()}
+    return Job.of(excerpts), Truth(label, places=places)
+
+
+class _Plot:
+    def __init__(self, pools: dict[str, list[Example]], chance: random.Random) -> None:
+        self._pools = pools
+        self._chance = chance
+        self.out = Printer(chance)
+
+    def tell(self) -> str:
+        while self._often(0.15):
+            self._attempt(self._chance.choice(("fault", "generic", "stop", "outside")), last=False)
+            self.out.rows = [(error, text, False) for error, text, _ in self.out.rows]
+            self.out.open()
+            self.out.work(self._chance.choice((4, 8, 30)))
+        (ending,) = self._chance.choices(list(_ENDINGS), list(_ENDINGS.values()))
+        return self._attempt(ending, last=True)
+
+    def _often(self, share: float) -> bool:
+        return self._chance.random() < share
+
+    def _text(self, pool: str) -> str:
+        return self._chance.choice(self._pools[pool])["text"] if self._pools[pool] else ""
+
+    def _attempt(self, ending: str, *, last: bool) -> str:
+        out = self.out
+        out.open()
+        self._noise()
+        for _ in range(self._chance.choice((0, 0, 1, 1, 2))):
+            out.work(self._chance.choice((0, 3, 12)))
+            self._survive(must_go_on=ending == NONE)
+        out.work(self._chance.choice((0, 0, 2, 10, 40)))
+        self._noise()
+        rank = self._chance.randrange(out.size)
+        if ending == NONE or not self._pools[ending]:
+            self._end_well()
+            return NONE
+        if ending == WRAPPER:
+            out.close(rank, 1, cause=True)
+            return UNKNOWN
+        fault = self._chance.choice(self._pools[ending])
+        if ending in ("signal", "stop") and fault["label"] in _EXIT_CODES and self._often(0.5):
+            return self._end_by_signal(fault["label"], rank)
+        if ending in ("outside", "stop"):
+            self._end_from_outside(fault["text"], rank, explains=ending == "outside")
+        else:
+            self._end_by_fault(fault, ending, rank, last=last)
+        self._shut_down()
+        return fault["label"]
+
+    def _noise(self) -> None:
+        for _ in range(self._chance.choice((0, 0, 1, 2, 4))):
+            self.out.log(self._text(HARMLESS), ("", "", "WARNING", "INFO"))
+
+    def _survive(self, *, must_go_on: bool) -> None:
+        """Rule 3: an error that the job outlives."""
+        out, draw = self.out, self._chance.random()
+        rank = self._chance.choice((None, self._chance.randrange(out.size)))
+        message = self._text(self._chance.choice(("fault exception", "fault exception", "generic exception")))
+        if draw < 0.25:
+            self._in_background(message)
+            return
+        for _ in range(self._chance.choice((1, 1, 1, 3))):
+            if draw < 0.55:
+                out.log(self._chance.choice(("attempt 1 of 3", "skipping this sample", "falling back")), ("ERROR", "WARNING", ""))
+                out.traceback(message, None, top="fetch")
+            elif draw < 0.9:
+                out.log(self._text(self._chance.choice(("fault line", "fault"))), ("WARNING", "WARNING", "ERROR", "INFO", ""), rank)
+            else:
+                out.traceback(message, None)  # a side script, or an earlier command of the job script
+            out.work(self._chance.choice((5, 9, 25) if must_go_on or draw >= 0.55 else (0, 1, 5, 25)))
+
+    def _in_background(self, message: str) -> None:
+        words, top = self._chance.choice(
+            (
+                ("Exception in thread Thread-3:", "_bootstrap_inner"),
+                ("Exception ignored in: <function Loader.__del__ at 0x7f00>", "__del__"),
+                ("Exception ignored in atexit callback: <function flush at 0x7f00>", "flush"),
+                ("--- Logging error ---", "emit"),
+            )
+        )
+        self.out.say(words)
+        self.out.traceback(message, None, top=top)
+
+    def _shut_down(self) -> None:
+        if self._often(0.12):
+            self._in_background(self._text(self._chance.choice(("fault exception", "generic exception"))))
+        if self._often(0.25):
+            self._noise()
+
+    def _end_well(self) -> None:
+        self.out.work(self._chance.choice((1, 4, 20)))
+        if self._often(0.6):
+            self.out.say(self._text(FINISHED), error=False)
+            self._shut_down()
+        elif self._often(0.5):
+            self._noise()
+
+    def _echo(self, rank: int | None, kind: str = "waiting", *, cause: bool = False) -> None:
+        message = self._text(kind)
+        for other in (other for other in range(self.out.size) if other != rank and self._often(0.8)):
+            self.out.state(message, other, cause=cause)
+
+    def _end_by_signal(self, label: str, rank: int) -> str:
+        """Rule 2: a signal stands only until something explains it."""
+        if self._often(0.3):
+            self._echo(rank)
+        explained = label == "process.killed" and self._often(0.4) and bool(self._pools[f"{_HOST_OOM}: line"])
+        if explained:
+            self.out.say("run.sh: line 9:  4121 Killed                  python train.py" if self.out.size == 1 else "")
+        self.out.close(rank, _EXIT_CODES[label], cause=not explained)
+        if explained:
+            self.out.say(self._text(f"{_HOST_OOM}: line"), cause=True)
+        return _HOST_OOM if explained else label
+
+    def _end_from_outside(self, message: str, rank: int, *, explains: bool) -> None:
+        signal_first = explains and self._often(0.2)
+        if signal_first:
+            self.out.state(self._text("stop"), None)
+        self.out.state(message, None, cause=True)
+        self.out.work(self._chance.choice((0, 0, 0, 0, 1, 2, 6)))
+        if not signal_first and self._often(0.4):
+            self.out.state(self._text("stop"), None, cause=not explains)
+        if self._often(0.25):
+            self._echo(rank)
+        if self._often(0.1):
+            self.out.state(self._text("generic exception"), None)  # clean-up trips over the half-done work
+        if self._often(0.3):
+            self.out.close(rank, -15)
+
+    def _end_by_fault(self, fault: Example, kind: str, rank: int, *, last: bool) -> None:
+        out = self.out
+        echo_first = kind != "waiting" and self._often(0.12)
+        if echo_first:
+            self._echo(rank)
+        if kind == "fault" and self._often(0.15):
+            out.log(self._text(f"{fault['label']}: line"), ("", "WARNING", "ERROR"), rank, cause=True)
+        for each in range(out.size) if self._often(0.25) else (rank,):
+            self._raise(fault["text"], kind, each)
+        if last and out.size > 1 and is_exception(fault["text"]) and self._often(0.12):
+            out.work(self._chance.choice((8, 60, 250)), without=rank)  # the other ranks do not notice for a while
+            if out.ranked_progress and self._often(0.4):
+                return
+            self._echo(rank) if self._often(0.6) else None
+            out.close(rank, 1)
+            return
+        out.work(self._chance.choice((0, 0, 0, 0, 1, 2)))
+        if not echo_first and kind != "waiting" and self._often(0.5):
+            self._echo(rank)
+        if kind == "fault" and self._often(0.1):
+            self._echo(rank, "generic exception")
+        self._aftermath(rank, kind)
+
+    def _raise(self, message: str, kind: str, rank: int) -> None:
+        """Rule 1, in its several forms."""
+        out, draw = self.out, self._chance.random()
+        if not is_exception(message) or draw < 0.6:
+            out.state(message, rank, cause=True)
+        elif draw < 0.7:
+            out.traceback(message, rank, top="load", cause=True)
+            out.chain(self._chance.choice((CHAIN_FROM, CHAIN_DURING)), rank)
+            out.traceback(self._text(self._chance.choice((f"{WRAPPER} exception", "generic exception")[: 1 + (kind == "fault")])), rank)
+        elif draw < 0.78:
+            out.traceback(self._text("generic exception"), rank, top="lookup", cause=kind == "generic")
+            out.chain(CHAIN_DURING, rank)
+            out.traceback(message, rank, cause=True)
+        elif draw < 0.86:
+            out.traceback(self._text(f"{WRAPPER} exception"), rank)
+            out.traceback(message, rank, top="_worker_loop", cause=True)
+        elif draw < 0.95:
+            out.log("Training stopped", ("ERROR", "CRITICAL", ""), rank)
+            out.traceback(message, rank, top="main", cause=True)
+        else:
+            out.log(message, ("ERROR", ""), rank, cause=True)
+
+    def _aftermath(self, rank: int, kind: str) -> None:
+        """Rule 7: what comes after the first fault does not replace it."""
+        out, draw = self.out, self._chance.random()
+        aborted = draw < 0.12 or (kind == "waiting" and draw < 0.6)
+        if aborted and kind != "signal":
+            out.say(self._chance.choice(("Aborted (core dumped)", "Fatal Python error: Aborted", "")))
+        if self._often(0.85):
+            out.close(rank, -6 if aborted else 1, summary=self._often(0.85))
+        if 0.6 < draw < 0.66:
+            out.state(self._text("outside line" if self._often(0.5) else "stop"), None)  # it hung until it was ended
+        elif 0.66 < draw < 0.72:
+            out.state(self._text("fault exception"), None)  # the script's next command lacks this one's output
+        elif 0.72 < draw < 0.8:
+            out.say(self._text(FINISHED), error=False)  # a job script signs off whatever happened
+        elif 0.8 < draw < 0.9:
+            out.state(self._text(WRAPPER), None)
