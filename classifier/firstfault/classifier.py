@@ -16,6 +16,7 @@ from firstfault.diagnosis import Alternative, Diagnosis, Ended
 from firstfault.errors import NoTextError
 from firstfault.model.bundle import load_bundle
 from firstfault.model.guess import Guess, guess
+from firstfault.read.archives import expand
 from firstfault.read.job import read_job
 from firstfault.read.sources import Log, open_logs
 from firstfault.similar.known import KnownIssues
@@ -73,7 +74,7 @@ class Classifier:
     def classify_logs(self, logs: Iterable[Log], *, exit_status: int | None = None) -> Diagnosis:
         """Reads open streams as one job, each to its end before the next is asked for."""
         try:
-            job = Job.of(read_job(logs))
+            job = Job.of(read_job(expand(logs)))
         except NoTextError as error:
             if not exit_status or error.binary:
                 raise
@@ -159,6 +160,7 @@ class Classifier:
             similar_issues=self._known_issues.similar_to(meaning) if story.cause else [],
             fingerprint=story.fingerprint,
             model=self.bundle.version,
+            masked=meaning.masked if story.cause else "",
             nearby=evidence.nearby(story.place) if story.place else [],
         )
 

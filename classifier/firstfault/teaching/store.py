@@ -134,7 +134,8 @@ def _load(path: Path) -> Example | None:
         fields = json.loads(path.read_text(encoding="utf-8-sig"))
         if (found := fields.pop("format")) != FORMAT:
             raise FirstfaultError(f"the taught example {path} has format {found!r}; this release reads {FORMAT}")
-        return Example(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})
+        fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        return Example(**fields)
     except FileNotFoundError:
         return None
     except OSError as error:

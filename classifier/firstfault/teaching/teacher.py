@@ -15,6 +15,7 @@ from firstfault.diagnosis import Action
 from firstfault.errors import InputError
 from firstfault.normalise.lines import clean
 from firstfault.normalise.secrets import mask_secrets
+from firstfault.read.archives import expand
 from firstfault.read.job import read_job
 from firstfault.read.sources import Log
 from firstfault.taxonomy import FINISHED, NONE
@@ -43,7 +44,7 @@ def teach(
     The line is the one that the diagnosis blames, unless `line` numbers another in a single log.
     The label `none` makes it harmless. Whatever cannot be taught raises `InputError`.
     """
-    job = Job.of(read_job(logs))
+    job = Job.of(read_job(expand(logs)))
     finding = classifier.examine(job)
     event = _blamed_event(job, finding, label) if line is None else _event_on_line(job, finding, line)
     if not _WORD.search(event.masked):

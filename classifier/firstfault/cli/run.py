@@ -1,0 +1,71 @@
+"""`firstfault run`."""
+
+import os
+import re
+from pathlib import Path
+
+import click
+
+from firstfault.cli.options import model_option
+from firstfault.errors import FirstfaultError
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\d+(?:\.\d+)?|(?:\d+(?:\.\d+)?[smhd])+", text):
+        raise click.BadParameter(f"{text!r} is not a duration such as 90s, 20m or 1h30m.")
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(r"([\d.]+)([smhd]?)", text))
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...", type=click.UNPROCESSED)
+@click.option(
+    "--stall-after",
+    callback=_seconds,
+    metavar="DURATION",
+    help="End the job, with exit status 124, once it has printed nothing for this long, such as 20m.",
+)
+@click.option(
+    "--retries",
+    type=click.IntRange(min=0),
+    default=0,
+    metavar="N",
+    help="Run the job up to N more times, while the diagnosis's action is retry.",
+)
+@click.option(
+    "--retry-delay",
+    callback=_seconds,
+    default="5s",
+    show_default=True,
+    metavar="DURATION",
+    help="The wait before each.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write the diagnosis here, as JSON.",
+)
+@model_option
+def run(
+    command: tuple[str, ...],
+    stall_after: float | None,
+    retries: int,
+    retry_delay: float,
+    output: Path | None,
+    model: Path | None,
+) -> None:
+    """Run a job, and diagnose it if it fails.
+
+    Its output, input, signals and exit status pass through unchanged. The diagnosis goes to standard error.
+    """
+    if os.name != "posix":
+        raise FirstfaultError("run needs Linux or macOS; save the job's output and use firstfault classify")
+    from firstfault.run.signals import exit_as
+    from firstfault.run.supervisor import Plan, supervise
+
+    exit_as(supervise(Plan(command, stall_after, retries, retry_delay, output, model)))
