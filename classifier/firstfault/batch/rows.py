@@ -1,0 +1,87 @@
+"""A job, and the row that it becomes. docs/batch.md describes the columns."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import fields
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, get_origin
+
+from firstfault.batch.files import File, shown
+from firstfault.batch.members import Held
+from firstfault.diagnosis import Diagnosis
+from firstfault.normalise.lines import clean
+from firstfault.normalise.secrets import mask_secrets
+
+FORMAT = 1
+
+Row = dict[str, Any]
+
+COLUMNS: dict[str, Any] = {
+    "source": str,
+    **{field.name: field.type for field in fields(Diagnosis) if field.name != "nearby"},
+    "time": str,
+    "files": list[str],
+    "error": str,
+    "format": int,
+}
+BLANK_ROW: Row = {name: [] if get_origin(kind) is list else None for name, kind in COLUMNS.items()}
+
+# "2025-05-24 11:11:33,120", torchrun's "2025-09-12_10:31:12"
+_FULL_TIME = re.compile(r"(\d{4})[-/](\d\d)[-/](\d\d)[ T_-](\d\d):(\d\d):(\d\d)")
+# A time without a fraction, which readers of JSON take for a timestamp where all that they saw were such.
+_PLAIN_TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d")
+# Archives made to be reproducible date every file to 1970 or 1980.
+_EARLIEST_REAL_TIME = datetime(1981, 1, 1, tzinfo=UTC).timestamp()
+
+
+class Job(NamedTuple):
+    name: str
+    files: list[File]
+    stamp: bytes
+    """Changes when a file or the model does."""
+    held: Mapping[str, Held] = {}
+    """The members that come with the job, by name. The worker opens the other files itself."""
+
+    @property
+    def source(self) -> str:
+        return shown(self.files[0].name if len(self.files) == 1 else self.name)
+
+
+def make_row(job: Job, diagnosis: Diagnosis | None = None, error: str | None = None) -> Row:
+    return {
+        **BLANK_ROW,
+        **(diagnosis.to_dict() if diagnosis else {}),
+        "source": job.source,
+        "time": _time(job, diagnosis),
+        "files": [shown(file.name) for file in job.files],
+        "error": error and mask_secrets(clean(error)),
+        "format": FORMAT,
+    }
+
+
+def _time(job: Job, diagnosis: Diagnosis | None) -> str | None:
+    """When the fault was printed, if the log gives the year; else when the job's last file was written."""
+    with suppress(ValueError):
+        if diagnosis and diagnosis.cause and (stated := _FULL_TIME.match(diagnosis.cause.time or "")):
+            return datetime.fromisoformat("{}-{}-{}T{}:{}:{}".format(*stated.groups())).isoformat()
+    with suppress(ValueError, OverflowError, OSError):
+        if (modified := max(file.modified for file in job.files)) >= _EARLIEST_REAL_TIME:
+            return datetime.fromtimestamp(int(modified), UTC).replace(tzinfo=None).isoformat()
+    return None
+
+
+def shape(row: Row) -> str:
+    """Which fields have a value that shows their type."""
+    return " ".join(sorted(set(_filled(row, ""))))
+
+
+def _filled(value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _filled(item, f"{path}.{name}")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _filled(item, path)
+    elif value is not None:
+        yield f"{path}:time" if isinstance(value, str) and _PLAIN_TIME.fullmatch(value) else path

@@ -1,0 +1,129 @@
+"""One run of `firstfault batch`, from paths to the output file."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import TypeVar
+
+from firstfault.batch import worker
+from firstfault.batch.files import File, root_of, shown, walk
+from firstfault.batch.formats import format_of
+from firstfault.batch.grouping import Grouping
+from firstfault.batch.ledger import Ledger, digest, open_ledger
+from firstfault.batch.members import Listing, list_archive
+from firstfault.batch.plan import Plan, version_of
+from firstfault.batch.pool import Pool
+from firstfault.errors import InputError
+from firstfault.home import home
+from firstfault.read.archives import ARCHIVE_SUFFIX
+from firstfault_model import BUNDLE
+
+T = TypeVar("T")
+
+Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
+"""Given the number of jobs to label, gives a function to call with each number done."""
+
+_TASK_ITEMS = 32
+_TASK_BYTES = 4 << 20
+_DIED = "the worker died on it each time, as when memory runs out"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    labels: Counter[str | None]
+    """The rows of the output by label; None for errors."""
+    labelled: int
+    """Jobs read in this run."""
+    unchanged: int
+    kept: int
+    """Rows of earlier runs whose logs were not met in this one."""
+    skipped: int
+
+
+def run(
+    paths: Sequence[str], output: Path, *, grouping: Grouping, pool: Pool, model: Path | None, progress: Progress
+) -> Outcome:
+    write = format_of(output).write
+    roots = [root_of(path) for path in paths]
+    if not output.parent.is_dir():
+        raise InputError(f"cannot write {output}: there is no folder {output.parent}")
+    with open_ledger(output) as ledger:
+        plan = Plan(ledger, roots, grouping)
+        skipped = _survey(roots, os.path.abspath(output), plan, ledger, pool)  # noqa: PTH100
+        found, due = plan.settle(_model_stamp(model), {root for root in roots if not ARCHIVE_SUFFIX.search(root)})
+        labelled = 0
+        with progress(due) as advance:
+            tasks = _tasks(plan.due(), lambda job: sum(file.size for file in job.files), due // pool.workers // 4)
+            for results in pool.map(partial(worker.label, model), tasks, partial(worker.failure, error=_DIED)):
+                ledger.save(results)
+                advance(len(results))
+                labelled += sum(result.row is not None for result in results)
+        labels, rows = ledger.labels(), plan.count_rows()
+        skipped += found - rows
+        if not labels:
+            raise InputError(f"found no logs in {', '.join(map(shown, paths[:3]))} ({skipped:,} other files skipped)")
+        ledger.export(write)
+        return Outcome(labels, labelled, rows - labelled, labels.total() - rows, skipped)
+
+
+def _survey(roots: Sequence[str], output: str, plan: Plan, ledger: Ledger, pool: Pool) -> int:
+    """Adds every file to the plan, those in archives too. Returns how many were skipped."""
+    skipped = 0
+
+    def add_members(archive: File, listing: Listing) -> None:
+        nonlocal skipped
+        skipped += listing.skipped
+        for member in listing.files(archive):
+            plan.add(member, archive.name)
+
+    def unlisted_archives() -> Iterator[File]:
+        nonlocal skipped
+        for file in (file for root in dict.fromkeys(roots) for file in walk(root)):
+            if not file or file.path == output:
+                skipped += 1
+            elif file.error or not ARCHIVE_SUFFIX.search(file.name):
+                plan.add(file)
+            elif listing := ledger.listing(file.name, digest(version_of(file))):
+                add_members(file, listing)
+            else:
+                yield file
+
+    tasks = _tasks(unlisted_archives(), lambda archive: archive.size, _TASK_ITEMS)
+    for listed in pool.map(_listed, tasks, lambda archive: (archive, Listing(b"", 0, ((archive.name, _DIED),)))):
+        for archive, listing in listed:
+            add_members(archive, listing)
+            if not listing.errors:
+                ledger.save_listing(archive.name, digest(version_of(archive)), listing)
+    return skipped
+
+
+def _listed(archive: File) -> tuple[File, Listing]:
+    return archive, list_archive(archive)
+
+
+def _tasks(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterator[list[T]]:
+    """Small items travel together, since a task costs about as much as a short log."""
+    task: list[T] = []
+    size = 0
+    for item in items:
+        task.append(item)
+        size += size_of(item)
+        if len(task) >= min(most, _TASK_ITEMS) or size >= _TASK_BYTES:
+            yield task
+            task, size = [], 0
+    if task:
+        yield task
+
+
+def _model_stamp(model: Path | None) -> bytes:
+    """Changes with whatever changes the answers: the release, the model, and what the user taught or imported."""
+    parts: list[object] = [version("firstfault")]
+    with suppress(OSError):  # the workers say what is wrong with a model
+        parts.append(((model or BUNDLE) / "bundle.json").read_bytes())
+    parts += ((path.name, path.stat().st_mtime_ns) for path in sorted(home().rglob("*.jsonl")))
+    return digest(repr(parts))
