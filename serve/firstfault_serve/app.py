@@ -1,0 +1,66 @@
+"""Puts the service together: the API, the page, the probes and the bot's webhook, behind the guards."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI
+from fastapi.responses import FileResponse, Response
+from fastapi.staticfiles import StaticFiles
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.middleware import Middleware
+
+from firstfault.classifier import Classifier
+from firstfault_serve.api import Api
+from firstfault_serve.body import Patience
+from firstfault_serve.bot import webhook
+from firstfault_serve.errors import documented, handle_errors
+from firstfault_serve.guard import Guard, token_check
+from firstfault_serve.metrics import Metrics, Observer
+from firstfault_serve.schemas import Health
+from firstfault_serve.settings import Settings
+
+_PAGE = Path(__file__).with_name("page")
+
+
+def create_app(classifier: Classifier, settings: Settings) -> FastAPI:
+    metrics = Metrics()
+    app = FastAPI(
+        title="firstfault",
+        summary="Finds the first fault in the log of a failed ML training or serving job.",
+        version=version("firstfault"),
+        docs_url=None,  # both viewers load scripts from other hosts
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+        responses=documented(400, 500),
+        generate_unique_id_function=lambda route: route.name,
+        middleware=[
+            Middleware(Observer, metrics),
+            Middleware(Guard, settings),
+            Middleware(Patience, settings.client_timeout),
+        ],
+    )
+    handle_errors(app)
+    private = APIRouter()
+    if settings.token:
+        private = APIRouter(dependencies=[token_check(settings.token)], responses=documented(401))
+
+    @app.get("/healthz")
+    async def health() -> Health:
+        """Answers as soon as the model is loaded, however busy the service is."""
+        return Health(status="ok", model=classifier.bundle.version)
+
+    @private.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    def prometheus_metrics() -> Response:
+        """Requests, latency, labels and the share of `unknown`, over all the workers."""
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(_PAGE / "index.html")
+
+    private.include_router(Api(classifier, settings, metrics).router())
+    app.include_router(private)
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    if bot := webhook.router(classifier):
+        app.include_router(bot, responses=documented(401, 403, 408, 413, 422, 503))  # signed, so it needs no token
+    return app

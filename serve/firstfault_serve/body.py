@@ -1,0 +1,98 @@
+"""Brings a request's body from the event loop to the thread that reads it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from firstfault_serve.capacity import Room
+from firstfault_serve.errors import Limit, TooLarge
+from firstfault_serve.settings import MEGABYTE
+
+_HELD_BYTES = 4 * MEGABYTE
+_UNCOUNTED_BYTES = 64 << 10  # uvicorn holds this much for any connection
+_SLOWEST_BYTES_A_SECOND = 8000
+
+
+class Patience:
+    """Ends a request whose body stalls or drips: waiting uses up the time allowed, and bytes earn it back."""
+
+    def __init__(self, app: ASGIApp, seconds: float) -> None:
+        self._app = app
+        self._seconds = seconds
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        left = self._seconds
+        expects_body = scope["type"] == "http"
+
+        async def receive_in_time() -> Message:
+            nonlocal left, expects_body
+            started = time.monotonic()
+            try:
+                async with asyncio.timeout(left if expects_body else None):
+                    message = await receive()
+            except TimeoutError:
+                raise HTTPException(408, "the body came too slowly", {"Connection": "close"}) from None
+            earned = len(message.get("body", b"")) / _SLOWEST_BYTES_A_SECOND
+            left = min(left - (time.monotonic() - started) + earned, self._seconds)
+            expects_body = message.get("more_body", False)
+            return message
+
+        await self._app(scope, receive_in_time, send)
+
+
+class Body:
+    """A body whose start is in memory. The rest, if any, is fetched as it is read."""
+
+    def __init__(self, request: Request, limit: Limit) -> None:
+        if int(request.headers.get("content-length", 0)) > limit.size:
+            raise TooLarge(limit)
+        self._receive = request.receive
+        self._loop = asyncio.get_running_loop()
+        self._limit = limit
+        self._left = limit.size
+        self._held: list[bytes] = []
+        self._departure: asyncio.Future[Message] | None = None
+
+    @property
+    def received(self) -> bool:
+        return self._departure is not None
+
+    @asynccontextmanager
+    async def started(self, memory: Room) -> AsyncIterator[None]:
+        """Waits, with no thread, until the body has ended or has proved large."""
+        with ExitStack() as stack:
+            stack.callback(lambda: self._departure and self._departure.cancel())
+            size = 0
+            while not self.received and size <= _HELD_BYTES:
+                self._held.append(chunk := await self._next_chunk())
+                size += len(chunk)
+                if size > _UNCOUNTED_BYTES:
+                    stack.enter_context(memory.taken(len(chunk)))
+            yield
+
+    def chunks(self) -> Iterator[bytes]:
+        """Blocks, so it is for a thread. A body that was received whole can be read again."""
+        yield from self._held
+        while not self.received:
+            yield asyncio.run_coroutine_threadsafe(self._next_chunk(), self._loop).result()
+
+    def check_client(self) -> None:
+        if self._departure and self._departure.done():
+            raise ClientDisconnect
+
+    async def _next_chunk(self) -> bytes:
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunk: bytes = message.get("body", b"")
+        self._left -= len(chunk)
+        if self._left < 0:
+            raise TooLarge(self._limit)
+        if not message.get("more_body"):
+            self._departure = asyncio.ensure_future(self._receive())
+        return chunk

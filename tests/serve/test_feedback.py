@@ -1,0 +1,57 @@
+import pytest
+
+from firstfault.teaching import stored_examples
+from logs import job, steps
+
+EVICTION = "LustreError: 167-0: scratch-OST0004-osc-ffff9d: This client was evicted by scratch-OST0004; in progress operations using this service will fail."
+FEEDBACK = {"text": EVICTION, "label": "site.lustre_eviction"}
+
+
+def test_a_taught_line_corrects_the_next_job(client):
+    taught = client.post(
+        "/v1/feedback", json=FEEDBACK | {"advice": ["Tell the storage team."], "url": "https://wiki.example/lustre"}
+    )
+
+    answer = client.post("/v1/classify", content=job(steps(), EVICTION.replace("0004", "0019"))).json()
+
+    assert (taught.status_code, taught.json()["id"]) == (201, stored_examples()[0].id)
+    assert (answer["label"], answer["advice"]) == (
+        "site.lustre_eviction",
+        ["Tell the storage team.", "Runbook: https://wiki.example/lustre"],
+    )
+    assert "site.lustre_eviction" in [label["name"] for label in client.get("/v1/taxonomy").json()["labels"]]
+
+
+def test_only_the_masked_line_is_stored(client, home):
+    secret = "hf_" + "aB3" * 12
+    client.post(
+        "/v1/feedback",
+        json=FEEDBACK | {"text": job("loading project bluebird", f"{EVICTION} token={secret}"), "line": 2},
+    )
+
+    (stored,) = (path.read_text() for path in home.rglob("*.json"))
+
+    assert "evicted" in stored
+    assert secret not in stored
+    assert "bluebird" not in stored
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"),
+    [
+        ({"json": FEEDBACK | {"label": "<b>bold</b>"}}, 422),
+        ({"json": FEEDBACK | {"url": "javascript:alert(1)"}}, 422),
+        ({"json": FEEDBACK | {"line": 9}}, 422),
+        ({"json": FEEDBACK | {"text": ""}}, 422),
+        ({"json": FEEDBACK | {"text": "x" * 1_000_000}}, 413),
+        ({"json": FEEDBACK, "headers": {"Content-Type": "text/plain"}}, 415),
+        ({"json": FEEDBACK, "headers": {"Origin": "http://other.example"}}, 403),
+    ],
+)
+def test_refused_feedback_stores_nothing(client, sent, status):
+    assert client.post("/v1/feedback", **sent).status_code == status
+    assert stored_examples() == []
+
+
+def test_feedback_can_be_turned_off(client_of):
+    assert client_of(feedback=False).post("/v1/feedback", json=FEEDBACK).status_code == 403
