@@ -1,0 +1,157 @@
+"""The issues of one repository, kept under `home()` as a single file.
+
+The file is one NumPy record, so it is replaced in one step and searched without being read into memory.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstfault.errors import InputError
+from firstfault.home import home
+from firstfault.model.bundle import Bundle, from_arrays, to_arrays
+from firstfault.model.guess import Guess, guess
+from firstfault.model.lexical import Floats
+from firstfault.similar.index import Index, Matches
+from firstfault.similar.issues import Issues
+
+FORMAT = 1
+SUFFIX = ".npy"
+
+_READ_AGAIN = 8
+
+
+@dataclass(frozen=True)
+class Origin:
+    repository: str
+    """Its web address."""
+    private: bool
+    updated: str | None
+    """When the last issue that was read had been updated."""
+
+
+class Report(NamedTuple):
+    """An issue that shows a failure, and what a model made of it."""
+
+    url: str
+    title: str
+    masked: str
+    label: str
+    vector: Floats
+
+    @classmethod
+    def of(cls, url: str, title: str, masked: str, bundle: Bundle) -> "Report":
+        meaning = guess(bundle, masked)
+        return cls(url, title, masked, meaning.label, meaning.vector)
+
+
+@dataclass(frozen=True)
+class Imported:
+    origin: Origin
+    encoder_id: str
+    issues: Issues
+
+    def search(self, wanted: Guess, bundle: Bundle) -> tuple[Issues, Matches]:
+        vocabulary = bundle.lexical.vocabulary
+        issues = self.issues
+        if self.encoder_id != bundle.encoder_id:
+            # Another model's vectors mean nothing, but words still shortlist: this model reads the best few again.
+            matches = issues.index.search(
+                wanted.masked, np.zeros(issues.index.vectors.shape[1], np.float32), vocabulary
+            )
+            best = matches.entries[(-matches.lexical).argsort(kind="stable")[:_READ_AGAIN]]
+            issues = _searchable(self.reports(bundle, best), bundle)
+        return issues, issues.index.search(wanted.masked, wanted.vector, vocabulary)
+
+    def reports(self, bundle: Bundle, entries: Iterable[int] | None = None) -> list[Report]:
+        """As `bundle` reads them, whichever model they were stored by."""
+        issues, reports = self.issues, []
+        for entry in range(len(issues.labels)) if entries is None else entries:
+            record = json.loads(issues.records[entry])
+            stated = record["url"], record["title"], record["masked"]
+            if self.encoder_id == bundle.encoder_id:
+                reports.append(Report(*stated, str(issues.labels[entry]), issues.index.vectors[entry]))
+            else:
+                reports.append(Report.of(*stated, bundle))
+        return reports
+
+
+def folder() -> Path:
+    return home() / "issues"
+
+
+def path_for(repository: str) -> Path:
+    return folder() / (quote(repository.partition("://")[2].lower(), safe="").replace("%2F", "+") + SUFFIX)
+
+
+def load(path: Path) -> Imported:
+    remedy = "import that repository again with --rebuild"
+    try:
+        record = np.asarray(np.lib.format.open_memmap(path, mode="r"))
+        manifest = json.loads(record["manifest"].tobytes())
+        if manifest["format"] != FORMAT:
+            raise InputError(f"{path} has format {manifest['format']} and this release reads {FORMAT}: {remedy}")
+        arrays = {name: record[name] for name in record.dtype.names or ()}
+        records = _Records(arrays["records"], arrays["starts"])
+        issues = Issues(from_arrays(Index, arrays, "index"), arrays["labels"], records)
+        return Imported(Origin(**manifest["origin"]), manifest["encoder_id"], issues)
+    except OSError as error:
+        raise InputError(f"cannot read the imported issues in {path}: {error.strerror}") from error
+    except (ValueError, LookupError, TypeError) as error:
+        raise InputError(f"the imported issues in {path} are damaged: {remedy}") from error
+
+
+def save(origin: Origin, reports: Sequence[Report], bundle: Bundle) -> None:
+    issues = _searchable(reports, bundle)
+    manifest = {"format": FORMAT, "encoder_id": bundle.encoder_id, "origin": asdict(origin)}
+    arrays = {
+        "manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8),
+        "records": np.frombuffer(b"".join(issues.records), np.uint8),
+        "starts": np.cumsum([0, *map(len, issues.records)]),
+        "labels": issues.labels,
+        **to_arrays(issues.index, "index"),
+    }
+    layout = np.dtype([(name, array.dtype, array.shape) for name, array in arrays.items()], align=True)
+    record = np.zeros((), layout)
+    for name, array in arrays.items():
+        record[name] = array
+    path = path_for(origin.repository)
+    draft = path.with_suffix(f".{os.getpid()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.touch(0o600 if origin.private else 0o666)
+            with draft.open("wb") as file:
+                np.save(file, record)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _searchable(reports: Sequence[Report], bundle: Bundle) -> Issues:
+    vectors = np.array([report.vector for report in reports]).reshape(len(reports), -1 if reports else 0)
+    index = Index.of([report.masked for report in reports], vectors, bundle.lexical.vocabulary)
+    labels = np.array([report.label for report in reports], dtype=np.str_)
+    records = ({"url": each.url, "title": each.title, "fix": None, "masked": each.masked} for each in reports)
+    return Issues(index, labels, [json.dumps(record).encode() for record in records])
+
+
+class _Records(Sequence[bytes]):
+    def __init__(self, joined: NDArray[np.uint8], starts: NDArray[np.int64]) -> None:
+        self._joined = joined
+        self._starts = starts
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def __getitem__(self, entry: Any) -> Any:
+        return self._joined[self._starts[entry] : self._starts[entry + 1]].tobytes()

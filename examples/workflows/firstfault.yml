@@ -1,0 +1,10 @@
+on:
+  issues: {types: [opened, edited]}
+  issue_comment: {types: [created]}
+  schedule: [{cron: "17 4 * * *"}]
+permissions: {issues: write}
+jobs:
+  firstfault:
+    if: ${{ !github.event.comment || startsWith(github.event.comment.body, '/firstfault') }}
+    runs-on: ubuntu-latest
+    steps: [{uses: OWNER/firstfault@v0.1.0}]

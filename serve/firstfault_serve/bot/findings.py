@@ -1,0 +1,120 @@
+"""Diagnoses an issue, and decides whether the result is worth a comment."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from firstfault import Classifier, Diagnosis, InputError
+from firstfault.model.guess import guess
+from firstfault.similar.imported import Origin
+from firstfault.similar.known import SHOWN, KnownIssues
+from firstfault.taxonomy import UNKNOWN, Taxonomy
+from firstfault_serve.bot.attachments import MOST_FILES, attached_logs, download, logs_in
+from firstfault_serve.bot.github import Server
+from firstfault_serve.bot.page import diagnose_page
+from firstfault_serve.bot.payloads import Issue
+from firstfault_serve.bot.references import references, short_name
+
+MIN_CONFIDENCE = 0.8
+
+_NO_REPORT = r"(?:feature|feat|enhancement|proposal|rfc|roadmap|question|discussion)s?(?:[ _-]request)?"
+# "[Feature]: ...", "[Router][RFC] ...", "Feature request - ...", "feat(api): ..."
+_NO_REPORT_TITLE = re.compile(rf"(?:\s*\[[^\]]*\])*?\W*{_NO_REPORT}(?: ?[\]:：】]|\(\w+\):| - )", re.IGNORECASE)
+# "question", "type:feature", "kind/feature", "feature request"
+_NO_REPORT_LABEL = re.compile(rf"(?:(?:type|kind|t)\W+|new )?\W*{_NO_REPORT}\W*", re.IGNORECASE)
+_ECHO_ROLES = ("waiting", "signal", "stop")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Finding:
+    diagnosis: Diagnosis
+    attached: bool
+    """Whether the cause is in a file, and not in the text."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    finding: Finding | None = None
+    silence: str = ""
+    """Why there is no finding."""
+    unread: bool = False
+    """Whether an attachment could not be read."""
+
+
+class Examiner:
+    def __init__(self, classifier: Classifier, server: Server, min_confidence: float | None = None) -> None:
+        self._classifier = classifier
+        self._server = server
+        self._min_confidence = MIN_CONFIDENCE if min_confidence is None else min_confidence
+        self._known_issues = KnownIssues(classifier.bundle)
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        return self._classifier.taxonomy
+
+    def examine(self, issue: Issue, comments: Sequence[str] = (), *, asked: bool = False) -> Verdict:
+        """`comments` are read before the issue's body. Where a maintainer has `asked`, any failure is reported."""
+        if not asked and (silence := _not_a_report(issue)):
+            return Verdict(silence=silence)
+        texts = [*comments, issue.body]
+        written = "\n".join([*texts, issue.title])
+        pasted = (diagnose_page(self._classifier, issue.title, text) for text in texts)
+        attached, unread = self._diagnose_attachments(written)
+        findings = [Finding(each, False) for each in pasted if each] + [Finding(each, True) for each in attached]
+        if not findings:
+            return Verdict(silence="it shows no failed log", unread=unread)
+        linked = references(f"{issue.html_url}\n{written}", issue.repository)
+        findings = [replace(each, diagnosis=self._with_similar(each.diagnosis, issue, linked)) for each in findings]
+        # People often paste only a log's end, which shows an echo, and attach the whole.
+        best = min(findings, key=lambda each: (bool(self._no_help(each.diagnosis)), self._is_echo(each.diagnosis)))
+        silence = "" if asked else self._no_help(best.diagnosis)
+        return Verdict(None if silence else best, silence, unread)
+
+    def _no_help(self, diagnosis: Diagnosis) -> str:
+        if diagnosis.label == UNKNOWN:
+            return "its log does not show why the job failed"
+        if diagnosis.masked.startswith("KeyboardInterrupt"):
+            return "the reporter stopped the job with Ctrl-C, and knows it"
+        if diagnosis.confidence < self._min_confidence:
+            return f"{diagnosis.label} has a confidence of {diagnosis.confidence}, below {self._min_confidence}"
+        if self.taxonomy[diagnosis.label].role == "generic" and not diagnosis.similar_issues:
+            return "it shows a plain exception, and no similar issue is known"
+        return ""
+
+    def _is_echo(self, diagnosis: Diagnosis) -> bool:
+        return diagnosis.label == UNKNOWN or self.taxonomy[diagnosis.label].role in _ECHO_ROLES
+
+    def _diagnose_attachments(self, text: str) -> tuple[list[Diagnosis], bool]:
+        """Each on its own: two attached files are as often two runs as two ranks."""
+        diagnoses, unread = [], False
+        for url in attached_logs(text, self._server)[:MOST_FILES]:
+            try:
+                diagnoses.append(self._classifier.classify_logs(logs_in(download(url, self._server))))
+            except InputError as error:
+                log.warning("left out an attachment: %s", error)
+                unread = True
+        return [diagnosis for diagnosis in diagnoses if diagnosis.cause], unread
+
+    def _with_similar(self, diagnosis: Diagnosis, issue: Issue, linked: set[str]) -> Diagnosis:
+        def may_be_shown(origin: Origin) -> bool:
+            public = not origin.private and origin.repository.startswith(f"{self._server.web}/")
+            return issue.is_beside(origin.repository) or public
+
+        meaning = replace(guess(self._classifier.bundle, diagnosis.masked), label=diagnosis.label)
+        found = self._known_issues.all_similar_to(meaning, may_be_shown)
+        offered = (similar for similar in found if short_name(similar.url).lower() not in linked)
+        return replace(
+            diagnosis, similar_issues=sorted(offered, key=lambda each: not issue.is_beside(each.url))[:SHOWN]
+        )
+
+
+def _not_a_report(issue: Issue) -> str:
+    if issue.user.is_bot:
+        return "a bot opened it"
+    names = [named.name for named in (*issue.labels, issue.type) if named]
+    if _NO_REPORT_TITLE.match(issue.title) or any(map(_NO_REPORT_LABEL.fullmatch, names)):
+        return "it is a question or a feature request"
+    return ""

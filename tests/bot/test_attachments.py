@@ -1,0 +1,108 @@
+import gzip
+import io
+import tarfile
+import zipfile
+
+import pytest
+
+from bot.fake_github import FakeGitHub
+from bot.reports import DISK_FULL, OOM_REPORT, report
+from logs import child_failed, job, oom, steps, watchdog_timeout
+
+LOG = job(steps(10), oom(rank=3), watchdog_timeout(rank=0), child_failed())
+
+
+def zipped(files):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return packed.getvalue()
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w:gz") as archive:
+        for name, text in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text)
+            archive.addfile(member, io.BytesIO(text.encode()))
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "shown"),
+    [
+        ("train.log", LOG, "train.log"),
+        ("train.log.gz", gzip.compress(LOG.encode()), "train.log.gz"),
+        ("logs.zip", zipped({"train.py": DISK_FULL, "run/out.txt": LOG}), "logs.zip/run/out.txt"),
+        ("logs.tgz", tarred({"train.py": DISK_FULL, "out.txt": LOG}), "logs.tgz/out.txt"),
+        ("logs.zip", zipped({"` @octocat\n.txt": LOG}), "logs.zip/' @octocat .txt"),
+    ],
+    ids=["plain", "gz", "zip", "tgz", "odd name"],
+)
+def test_the_attached_log_explains_the_echo_that_was_pasted(github, preview, name, data, shown):
+    comment = preview(report(watchdog_timeout(rank=0) + "\n") + github.attach(name, data))
+
+    assert "`memory.gpu_oom`" in comment
+    assert f"at line 18 of `{shown}`" in comment
+
+
+def test_no_credentials_go_with_a_download(github, deliver, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login me password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+
+    deliver(github.event(github.open_issue(github.attach("train.log", LOG))))
+
+    assert "`memory.gpu_oom`" in github.posted[0]
+    assert [seen.authorization for seen in github.seen if "/files/" in seen.path] == [None, None]
+
+
+def test_another_host_is_never_asked_directly_or_by_redirect(github, preview):
+    with FakeGitHub() as other:
+        direct = other.attach("train.log", LOG)
+        redirected = github.attach("train.log", LOG, stored_at=direct.partition("(")[2][:-1])
+
+        assert preview(f"{direct}\n{redirected}") == ""
+        assert other.seen == []
+
+
+def test_only_five_logs_are_fetched_and_no_scripts_or_images(github, preview):
+    names = ["repro.py", "screen.png", "requirements.txt", *(f"{number}.log" for number in range(8))]
+
+    preview("\n".join(github.attach(name, steps()) for name in names))
+
+    assert [seen.path.rpartition("/")[2] for seen in github.seen if "/storage/" in seen.path] == names[3:8]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "complaint"),
+    [
+        ("big.log", b"x" * (2 << 20), "big.log is larger than 1 MB"),
+        ("big.log.gz", gzip.compress(b"\n" * (3 << 20)), "unpacks to more than 2 MB"),
+        ("big.zip", zipped({f"{number}.log": "\n" * (1 << 20) for number in range(3)}), "unpacks to more than 2 MB"),
+        ("big.tgz", tarred({"weights.bin": "\n" * (3 << 20), "out.log": LOG}), "unpacks to more than 2 MB"),
+        ("twice.gz", gzip.compress(gzip.compress(LOG.encode())), "compressed twice"),
+        ("nested.zip", zipped({"out.log": zipped({"out.log": LOG})}), "binary"),
+        ("cut.zip", zipped({"out.log": LOG})[:200], "cannot unpack cut.zip"),
+        ("cut.tgz", tarred({"out.log": LOG})[:20], "cannot unpack cut.tgz"),
+        ("empty.log", b"", "empty.log is empty"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_leaves_the_pasted_log(github, deliver, monkeypatch, name, data, complaint):
+    monkeypatch.setattr("firstfault_serve.bot.attachments.MOST_BYTES", 1 << 20)
+    monkeypatch.setattr("firstfault_serve.bot.attachments.MOST_UNPACKED_BYTES", 2 << 20)
+
+    result = deliver(github.event(github.open_issue(OOM_REPORT + github.attach(name, data))), "--dry-run")
+
+    assert "The first fault in the log:" in result.stdout
+    assert complaint in result.stderr
+
+
+def test_a_failed_download_does_not_take_the_comment_away(github, deliver):
+    event = github.event(github.open_issue(github.attach("train.log", LOG)))
+    deliver(event)
+    github.fail("GET", "/files/", 503)
+
+    deliver(event)
+
+    assert github.writes == ["POST"]

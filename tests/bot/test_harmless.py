@@ -1,0 +1,110 @@
+"""Nothing that a reporter wrote acts on GitHub through the bot's comment."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from bot.reports import OOM_REPORT, report
+from firstfault_serve.bot.markdown import code, fenced, prose
+from firstfault_serve.bot.references import references
+from logs import OOM, traceback
+
+MARKUP = "@octocat #12 GH-3 a/b#4 ``` ```` </code><img src=x> [a](http://b.example) --> www.b.example"
+PIECES = [
+    "`",
+    "```",
+    "~~~",
+    " ",
+    "\n",
+    "\r",
+    "\x1b[0m",
+    "\\",
+    "@a",
+    "#1",
+    "gh-2",
+    "<b>",
+    "*a*",
+    "_a_",
+    "[a](b)",
+    "&#64;",
+    ".",
+    "(",
+    "a",
+]
+
+
+def acted_on(markdown):
+    """What GitHub would turn into a mention, a reference, a link or markup."""
+    tokens = [token for block in MarkdownIt().parse(markdown) for token in block.children or [block]]
+    markup = [token.type for token in tokens if re.match("html|link|image|em|strong|heading", token.type)]
+    return markup + [
+        token.content
+        for token in tokens
+        if token.type == "text" and re.search(r"(?i)[@#]\w|gh-\d|www\.|://", token.content)
+    ]
+
+
+def links(comment):
+    return re.findall(r"\]\((https://[^)]+)\)", comment)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
+def test_any_text_stays_text(text):
+    assert acted_on(f"x {code(text)} {prose(text)}") == []
+    assert [token.type for token in MarkdownIt().parse(f"{fenced(text)}\n\n---")] == ["fence", "hr"]
+
+
+def test_advice_keeps_its_code_and_its_flags():
+    assert (
+        prose("Run `df -h /dev/shm`, or pass --shm-size=16g (see #12).")
+        == "Run `df -h /dev/shm`, or pass --shm-size=16g (see `#12)`."
+    )
+
+
+def test_a_log_line_cannot_mention_close_the_fence_or_add_markup(preview):
+    comment = preview(report(traceback(f"{OOM} {MARKUP} end")), "--min-confidence", "0")
+
+    [fence] = [token for token in MarkdownIt().parse(comment) if token.type == "fence"]
+    assert fence.content == f"{OOM} {MARKUP} end\n"
+    assert comment.count("@octocat") == 1
+
+
+def test_secrets_are_masked(preview):
+    comment = preview(report(traceback(f"{OOM} HF_TOKEN=hf_{'aB3' * 11} password=hunter22")), "--min-confidence", "0")
+
+    assert "HF_TOKEN=[secret] password=[secret]" in comment
+
+
+def test_a_huge_line_gives_a_short_comment(preview):
+    assert 500 < len(preview(report(traceback(OOM + " and more" * 7000)), "--min-confidence", "0")) < 4000
+
+
+def test_issues_that_the_reporter_linked_give_way_to_others(preview):
+    first, second, third = before = links(preview(OOM_REPORT))
+    by_name = re.sub(r".*\.com/(.+)/\w+/(\d+)", r"\1#\2", second).upper()
+
+    after = links(preview(f"{OOM_REPORT}\nI have read {first.replace('redirect.', '')}#issuecomment-1 and {by_name}."))
+
+    assert (len(after), after[0], set(after) & set(before)) == (3, third, {third})
+
+
+def test_an_issue_of_the_corpus_is_not_offered_to_itself(preview):
+    first = links(preview(OOM_REPORT))[0].replace("redirect.", "")
+
+    assert first.removeprefix("https://") not in preview(OOM_REPORT, html_url=first)
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("like #12, (GH-13)", {"a/b#12", "a/b#13"}),
+        ("https://github.com/X/y.js/pull/5/files and x/z#6", {"x/y.js#5", "x/z#6"}),
+        ("frame #3: c10::Error, issue#x, https://example.com/page#4a", set()),
+    ],
+)
+def test_references(text, found):
+    assert references(text, "a/b") == found
