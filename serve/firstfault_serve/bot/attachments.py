@@ -34,7 +34,7 @@ class Attachment(NamedTuple):
 
 
 def attached_logs(text: str, server: Server) -> list[str]:
-    """Links such as ".../user-attachments/files/123/train.log", or ".../OWNER/REPO/files/123/train.log" as it used to be."""
+    """Links such as ".../user-attachments/files/123/train.log", or the older ".../OWNER/REPO/files/123/train.log"."""
     link = rf"{re.escape(server.web)}/(?:user-attachments|[\w-]+/[\w.-]+)/files/\d+/(?:[\w.+~-]|%(?!2[fF]))*\w"
     return [url for url in dict.fromkeys(re.findall(link, text)) if _LOG_NAME.search(url) and could_be_log(url)]
 

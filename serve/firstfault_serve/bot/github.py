@@ -79,8 +79,10 @@ class _Retry(GithubRetry):
 
 
 class Client:
-    """One repository's issues, as plain data: PyGithub's own objects fetch each missing field, and its lists keep
-    every page in memory."""
+    """One repository's issues, as plain data.
+
+    PyGithub's own objects would fetch each missing field, and its lists keep every page in memory.
+    """
 
     def __init__(self, server: Server, auth: Auth.Auth | None, repository: str) -> None:
         retry = _Retry(
