@@ -1,7 +1,6 @@
 """The routes under /v1."""
 
 import io
-from collections import deque
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
@@ -13,7 +12,6 @@ from starlette.exceptions import HTTPException
 
 from firstfault.classifier import Classifier
 from firstfault.diagnosis import Diagnosis
-from firstfault.read.blocks import Blocks
 from firstfault.read.sources import Log
 from firstfault.teaching import teach
 from firstfault_serve import schemas
@@ -92,10 +90,7 @@ class Api:
         return self._classifier.classify_logs(logs, exit_status=exit_status)
 
     def _read_large(self, upload: Upload) -> Diagnosis:
-        if upload.body.received:
-            # A small body that unpacks to so much may be a bomb, and measuring is far quicker than diagnosing.
-            for log in upload.job(self._limit.size).logs:
-                deque(Blocks(log), maxlen=0)
+        upload.check_size()
         return self._read(upload, self._limit.size)
 
     def _teach(self, sent: Feedback) -> Taught:

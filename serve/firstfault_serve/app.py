@@ -30,6 +30,7 @@ def create_app(classifier: Classifier, settings: Settings) -> FastAPI:
         version=version("firstfault"),
         docs_url=None,  # both viewers load scripts from other hosts
         redoc_url=None,
+        redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False},
         responses=documented(400, 500),
         generate_unique_id_function=lambda route: route.name,

@@ -13,7 +13,8 @@ from firstfault_serve.capacity import Room
 from firstfault_serve.errors import Limit, TooLarge
 from firstfault_serve.settings import MEGABYTE
 
-_HELD_BYTES = 4 * MEGABYTE
+_SMALL_BODY_BYTES = 4 * MEGABYTE
+_PREVIEW_BYTES = 24 * MEGABYTE
 _UNCOUNTED_BYTES = 64 << 10  # uvicorn holds this much for any connection
 _SLOWEST_BYTES_A_SECOND = 8000
 
@@ -45,6 +46,10 @@ class Patience:
         await self._app(scope, receive_in_time, send)
 
 
+class EndOfPreview(Exception):
+    pass
+
+
 class Body:
     """A body whose start is in memory. The rest, if any, is fetched as it is read."""
 
@@ -54,7 +59,7 @@ class Body:
         self._receive = request.receive
         self._loop = asyncio.get_running_loop()
         self._limit = limit
-        self._left = limit.size
+        self._size = 0
         self._held: list[bytes] = []
         self._departure: asyncio.Future[Message] | None = None
 
@@ -67,31 +72,41 @@ class Body:
         """Waits, with no thread, until the body has ended or has proved large."""
         with ExitStack() as stack:
             stack.callback(lambda: self._departure and self._departure.cancel())
-            size = 0
-            while not self.received and size <= _HELD_BYTES:
+            while not self.received and self._size <= _SMALL_BODY_BYTES:
                 self._held.append(chunk := await self._next_chunk())
-                size += len(chunk)
-                if size > _UNCOUNTED_BYTES:
+                if self._size > _UNCOUNTED_BYTES:
                     stack.enter_context(memory.taken(len(chunk)))
             yield
 
     def chunks(self) -> Iterator[bytes]:
-        """Blocks, so it is for a thread. A body that was received whole can be read again."""
+        """Blocks, so it is for a thread."""
         yield from self._held
         while not self.received:
-            yield asyncio.run_coroutine_threadsafe(self._next_chunk(), self._loop).result()
+            yield self._fetch()
+
+    def preview(self) -> Iterator[bytes]:
+        """As `chunks`, which can still be read afterwards. Raises EndOfPreview rather than hold too much."""
+        yield from self._held
+        while not self.received:
+            if self._size > _PREVIEW_BYTES:
+                raise EndOfPreview
+            self._held.append(chunk := self._fetch())
+            yield chunk
 
     def check_client(self) -> None:
         if self._departure and self._departure.done():
             raise ClientDisconnect
+
+    def _fetch(self) -> bytes:
+        return asyncio.run_coroutine_threadsafe(self._next_chunk(), self._loop).result()
 
     async def _next_chunk(self) -> bytes:
         message = await self._receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
         chunk: bytes = message.get("body", b"")
-        self._left -= len(chunk)
-        if self._left < 0:
+        self._size += len(chunk)
+        if self._size > self._limit.size:
             raise TooLarge(self._limit)
         if not message.get("more_body"):
             self._departure = asyncio.ensure_future(self._receive())

@@ -6,8 +6,9 @@ import os
 import signal
 import socket
 import sys
-import tempfile
+from contextlib import ExitStack
 from dataclasses import asdict, replace
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -42,9 +43,9 @@ def run(settings: Settings) -> None:
     app: FastAPI | str = _app(settings)
     # uvicorn raises SIGTERM again once it has finished the requests in hand.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with tempfile.TemporaryDirectory(prefix="firstfault-metrics-") as metrics_folder:
+    with ExitStack() as stack:
         if settings.workers > 1:
-            os.environ[SHARED_FOLDER_VARIABLE] = metrics_folder
+            os.environ[SHARED_FOLDER_VARIABLE] = stack.enter_context(TemporaryDirectory(prefix="firstfault-metrics-"))
             os.environ[_WORKER_SETTINGS_VARIABLE] = json.dumps(asdict(settings), default=str)
             app = f"{__name__}:{worker_app.__name__}"
         host = f"[{settings.host}]" if ":" in settings.host else settings.host

@@ -2,7 +2,9 @@
 
 import io
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -13,9 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from firstfault.read.archives import expand
-from firstfault.read.blocks import BLOCK_BYTES, DAMAGE, decompressed
+from firstfault.read.blocks import BLOCK_BYTES, DAMAGE, Blocks, decompressed
 from firstfault.read.sources import Log, Readable, could_be_log
-from firstfault_serve.body import Body
+from firstfault_serve.body import Body, EndOfPreview
 from firstfault_serve.errors import Limit, TooLarge, fit_to_show, invalid_fields
 from firstfault_serve.multipart import parts
 from firstfault_serve.schemas import JobText
@@ -44,12 +46,20 @@ class Upload:
             raise HTTPException(415, f"the Content-Encoding must be one of {', '.join(_ENCODINGS)}")
         self._name = name
         self._exit_status = exit_status
-        self.limit = min(limit, _JSON_LIMIT) if self._type == JSON else limit
-        self.body = Body(request, self.limit)
+        self._limit = min(limit, _JSON_LIMIT) if self._type == JSON else limit
+        self.body = Body(request, self._limit)
 
     def job(self, limit: int) -> Job:
         """Blocks, as reading the logs does. Raises TooLarge once they unpack to more than `limit`."""
-        chunks = self.body.chunks()
+        return self._job(self.body.chunks(), limit)
+
+    def check_size(self) -> None:
+        """Unpacks the body's start, which shows up a compression bomb far sooner than diagnosing it would."""
+        with suppress(EndOfPreview):
+            for log in self._job(self.body.preview(), self._limit.size).logs:
+                deque(Blocks(log), maxlen=0)
+
+    def _job(self, chunks: Iterator[bytes], limit: int) -> Job:
         if self._encoding != "identity":
             chunks = _decoded(self._meter(limit)(_Stream(chunks)), self._encoding)
         if self._type == JSON:
@@ -79,7 +89,7 @@ class Upload:
 
     def _meter(self, limit: int) -> Callable[[Readable], Iterator[bytes]]:
         """A function that decompresses streams, and counts what they all hold against one limit."""
-        left = min(limit, self.limit.size)
+        left = min(limit, self._limit.size)
 
         def metered(stream: Readable) -> Iterator[bytes]:
             nonlocal left
@@ -87,7 +97,7 @@ class Upload:
                 self.body.check_client()
                 left -= len(chunk)
                 if left < 0:
-                    raise TooLarge(self.limit)
+                    raise TooLarge(self._limit)
                 yield chunk
 
         return metered

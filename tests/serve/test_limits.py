@@ -64,6 +64,19 @@ def test_a_small_body_that_unpacks_to_a_large_log_is_diagnosed(client):
     assert client.post("/v1/classify", content=body).json()["label"] == "memory.gpu_oom"
 
 
+@pytest.mark.parametrize("megabytes", [5, 30])
+def test_every_line_of_a_streamed_log_is_read_once(serve, megabytes):
+    log = MEGABYTE_OF_LOG * megabytes + b"\n" + LOG
+
+    assert serve().post("/v1/classify", content=log).json()["cause"]["line"] == log.count(b"\n")
+
+
+def test_a_bomb_is_refused_before_it_is_diagnosed(serve, classifier, monkeypatch):
+    monkeypatch.setattr(classifier, "classify_logs", None)
+
+    assert serve(max_mb=50).post("/v1/classify", content=gzip.compress(b"error\n" * 200_000) * 4000).status_code == 413
+
+
 def test_a_declared_size_is_refused_before_the_body_is_sent(serve):
     service = serve()
     connection = service.connect()
