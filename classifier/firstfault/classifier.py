@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,17 +11,17 @@ from firstfault.cause.candidates import Candidate, Sorter
 from firstfault.cause.features import describe
 from firstfault.cause.story import Story, signed_off, story_of_failure, survived
 from firstfault.cause.verdict import Ranking
+from firstfault.chunk.events import Event
 from firstfault.chunk.job import Job
 from firstfault.diagnosis import Alternative, Diagnosis, Ended
 from firstfault.errors import NoTextError
 from firstfault.model.bundle import load_bundle
 from firstfault.model.guess import Guess, guess
-from firstfault.read.archives import expand
 from firstfault.read.job import read_job
 from firstfault.read.sources import Log, open_logs
 from firstfault.similar.known import KnownIssues
 from firstfault.taxonomy import NONE, UNKNOWN, Label, Taxonomy
-from firstfault.teaching.lessons import Lesson, LiveLessons, dismiss
+from firstfault.teaching.lessons import Lesson, LiveLessons, as_ignored
 from firstfault_model import BUNDLE
 
 PathLike = str | os.PathLike[str]
@@ -42,6 +42,8 @@ class Finding:
     """The model's choice of cause."""
     blamed: Candidate | None
     """The cause, once the taught examples have had their say."""
+    dismissed: Sequence[Event] = ()
+    """What was taught as harmless."""
 
 
 class Classifier:
@@ -74,7 +76,7 @@ class Classifier:
     def classify_logs(self, logs: Iterable[Log], *, exit_status: int | None = None) -> Diagnosis:
         """Reads open streams as one job, each to its end before the next is asked for."""
         try:
-            job = Job.of(read_job(expand(logs)))
+            job = Job.of(read_job(logs))
         except NoTextError as error:
             if not exit_status or error.binary:
                 raise
@@ -92,11 +94,13 @@ class Classifier:
         if not (lessons := self._lessons.current()):
             return self._find(job, exit_status)
         matches = lessons.matches(job)
-        job, dismissed = dismiss(job, matches)
+        harmless = {match.event: match.example for match in matches if match.example.label == NONE}
+        job = replace(job, events=[event for event in job.events if event not in harmless])
         found = self._find(job, exit_status)
         if lesson := lessons.first_fault(matches, found.candidates, found.suspected, exit_status):
             found = replace(found, diagnosis=self._taught(job, found.candidates, lesson), blamed=lesson.candidate)
-        return replace(found, diagnosis=replace(found.diagnosis, ignored=[*found.diagnosis.ignored, *dismissed]))
+        ignored = [*found.diagnosis.ignored, *as_ignored(harmless)]
+        return replace(found, diagnosis=replace(found.diagnosis, ignored=ignored), dismissed=list(harmless))
 
     def _find(self, job: Job, exit_status: int | None) -> Finding:
         if not (candidates := self._sorter.candidates(job)):

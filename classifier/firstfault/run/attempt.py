@@ -27,17 +27,16 @@ class Attempt:
 
 
 def attempt(command: Sequence[str], reader: Reader, forwarder: signals.Forwarder, stall_after: float | None) -> Attempt:
-    """The job shares our standard input, terminal, process group and inherited descriptors. Raises OSError if it
-    cannot be started."""
+    """The job shares our input, terminal, process group and inherited descriptors. OSError if it cannot start."""
     outputs = relays(reader.listen)
     # Python would hold back its output, and a healthy job would seem silent.
     env = {"PYTHONUNBUFFERED": "1", **os.environ} if stall_after else None
     job = subprocess.Popen(command, stdout=outputs[0].inlet, stderr=outputs[-1].inlet, close_fds=False, env=env)
-    with signals.blocked():
-        for output in outputs:
-            output.start()
     signal.signal(signal.SIGWINCH, lambda *_: _resize(job, outputs))
     with forwarder.to(job):
+        with signals.blocked():
+            for output in outputs:
+                output.start()
         stalled = bool(stall_after and _stalls(job, outputs, stall_after))
         if stalled:
             reader.stop_listening()  # what a job prints when it is ended is not why it stalled

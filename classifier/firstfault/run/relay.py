@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 _PIPE_BYTES = 1 << 20
 _GRACE_SECONDS = 0.25
-_GATHER_SECONDS = 0.001
+_GATHER_SECONDS = 0.002
 _LONGEST_HELD = 1 << 16
 
 
@@ -26,6 +26,7 @@ class Relay:
         self._listen = listen
         self._is_terminal = os.isatty(target)
         self._source, self.inlet = os.openpty() if self._is_terminal else os.pipe()
+        self._is_roomy = False
         self._job_ended = False
         self._open = True
         self._held = b""
@@ -39,6 +40,7 @@ class Relay:
         elif sys.platform == "linux":
             with contextlib.suppress(OSError):  # past the user's allowance
                 fcntl.fcntl(self.inlet, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+                self._is_roomy = True
 
     def start(self) -> None:
         """To be called once the job has its copy of `inlet`."""
@@ -75,14 +77,16 @@ class Relay:
             self._listen(self._held and self._held + b"\n")
 
     def _copy_until_job_ends(self) -> bool:
+        size = 0
         while not self._job_ended:
-            if self._wait(0):
-                # Waking for each line of a flood would slow its writer down.
-                time.sleep(0 if self._is_terminal else _GATHER_SECONDS)
-            elif not self._wait(_GRACE_SECONDS):
+            if not self._wait(_GRACE_SECONDS):
+                size = 0
                 continue
-            if not self._pass_on():
+            if not (passed := self._pass_on()):
                 return False
+            size += passed
+            if self._is_roomy and size > _PIPE_BYTES and passed < _PIPE_BYTES // 4:
+                time.sleep(_GATHER_SECONDS)  # waking for each line of a flood would slow its writer down
         return True
 
     def _copy_the_rest(self) -> bool:

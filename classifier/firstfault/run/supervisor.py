@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class Plan:
 
 def supervise(plan: Plan) -> int:
     """The last attempt's exit status, negative for a signal."""
+    _fill_closed_streams()
     forwarder = Forwarder()
     furthest: dict[str | None, tuple[int, ...]] = {}
     retry = 0
@@ -48,6 +50,13 @@ def supervise(plan: Plan) -> int:
             time.sleep(0.05)
         if forwarder.stopped_by:
             return -forwarder.stopped_by
+
+
+def _fill_closed_streams() -> None:
+    """After `>&-`, the next pipe to be opened would pass for standard output."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def _reason_to_stop(report: Report, furthest: dict[str | None, tuple[int, ...]]) -> str | None:

@@ -8,25 +8,20 @@ import numpy as np
 
 from firstfault.cause import evidence
 from firstfault.cause.candidates import KINDS, Candidate
-from firstfault.cause.story import signed_off
 from firstfault.chunk.events import Event
 from firstfault.chunk.job import Job
 from firstfault.diagnosis import Ignored
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
-from firstfault.model.lexical import terms
 from firstfault.normalise.lines import clean
-from firstfault.taxonomy import NONE, WRAPPER, Label, Taxonomy
+from firstfault.taxonomy import NONE, Label, Taxonomy
 from firstfault.teaching import store
 from firstfault.teaching.likeness import Match, Matcher
+from firstfault.teaching.precedence import overrules, signs_of_life
 from firstfault.teaching.quiet import QuietLines
 from firstfault.teaching.store import Example
 
-PROGRESS, SIGN_OFF = "progress", "sign-off"
-
 _NEAR = 0.45
-_CONSEQUENCES = (WRAPPER, "waiting", "signal", "stop")
-_SAME_TERMS = 0.5
 _MOST_DISMISSED = 5
 
 
@@ -63,7 +58,8 @@ class Lessons:
         for match in sorted(matches, key=lambda match: self._age[match.example]):
             if match.example.label != NONE and not (chosen and match.example is chosen.example):
                 rival = self._candidate(match, candidates, blamed)
-                if _overrules(match.example, rival, blamed, candidates, status):
+                signs = signs_of_life(match.event, blamed.event if blamed else None, candidates, status)
+                if overrules(match.example, rival, blamed, signs):
                     chosen, blamed = match, rival
         if not (chosen and blamed):
             return None
@@ -102,9 +98,8 @@ class LiveLessons:
             return self._lessons
 
 
-def dismiss(job: Job, matches: Sequence[Match]) -> tuple[Job, list[Ignored]]:
-    """The job without the lines that were taught as harmless, and a note of them."""
-    harmless = {match.event: match.example for match in matches if match.example.label == NONE}
+def as_ignored(harmless: dict[Event, Example]) -> list[Ignored]:
+    """One line for each example that dismissed any."""
     notes = {
         example: Ignored(
             event.sheet.name,
@@ -114,43 +109,7 @@ def dismiss(job: Job, matches: Sequence[Match]) -> tuple[Job, list[Ignored]]:
         )
         for event, example in harmless.items()
     }
-    events = [event for event in job.events if event not in harmless]
-    return replace(job, events=events), list(notes.values())[-_MOST_DISMISSED:]
-
-
-def signs_of_life(event: Event, candidates: Sequence[Candidate], status: int | None) -> set[str]:
-    """What shows that the job outlived an event."""
-    sheet = event.sheet
-    row = max(place.row for place in event.copies if place.sheet is sheet)
-    finished = signed_off([each for each in candidates if each.event is not event]) if status is None else status == 0
-    signs = {PROGRESS: not sheet.is_page and sheet.went_on_between(row, len(sheet)), SIGN_OFF: finished}
-    return {sign for sign, shown in signs.items() if shown}
-
-
-def _overrules(
-    example: Example, taught: Candidate, blamed: Candidate | None, candidates: Sequence[Candidate], status: int | None
-) -> bool:
-    """Whether a taught line is the first fault, though another line, or none, was blamed."""
-    signs = signs_of_life(taught.event, candidates, status) - set(example.despite)
-    if PROGRESS in signs or (SIGN_OFF in signs and not blamed):
-        return False
-    if not blamed:
-        return not example.raised or NONE in example.instead_of
-    if any(_same_terms(blamed.event.masked, text) for text in example.instead_of):
-        return True
-    # The model knows well enough which exception ends a job, and what is only a consequence.
-    if (example.raised or taught.kind in _CONSEQUENCES) and not example.instead_of:
-        return False
-    precedes = taught.event.sheet is not blamed.event.sheet or taught.event.row < blamed.event.row
-    return (
-        blamed.kind in _CONSEQUENCES
-        if not precedes
-        else taught.kind not in _CONSEQUENCES or blamed.kind in _CONSEQUENCES
-    )
-
-
-def _same_terms(one: str, other: str) -> bool:
-    return len(np.intersect1d(terms(one), terms(other))) >= _SAME_TERMS * len(np.union1d(terms(one), terms(other)))
+    return list(notes.values())[-_MOST_DISMISSED:]
 
 
 def _new_label(example: Example, earlier: Label | None) -> Label:

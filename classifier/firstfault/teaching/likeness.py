@@ -8,9 +8,11 @@ import numpy as np
 
 from firstfault.cause.fingerprint import fingerprint
 from firstfault.chunk.events import Event
+from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
 from firstfault.similar.relevance import says_too_little, subject
+from firstfault.taxonomy import NONE
 from firstfault.teaching.store import Example
 
 CLOSE = 0.8
@@ -20,6 +22,12 @@ _FEWEST_SHARED_WORDS = 0.05
 _AS_ALIKE = 0.05
 _SHORTLIST = 8
 _CODE = re.compile(r"(?<![\w.])[1-9]\d*\b")  # what masking leaves of numbers: signals, Xids, statuses
+# Neither tier tells "status DEGRADED" from "status OK" any better than one project's name from another's.
+_GOOD_NEWS = re.compile(
+    r"\b(?:ok|okay|good|fine|up|online|alive|active|healthy|normal|nominal|stable|clean|within|pass(?:ed)?|done"
+    r"|succe\w+|granted|accepted|acquired|renewed|extended|restored|recovered|resumed|resolved|cleared|reconnected"
+    r"|retry(?:ing)?|ignor(?:ed|ing)|skipping|continuing|(?<!not )(?:ready|available|connected|mounted|valid))\b"
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,12 @@ class Matcher:
             return True
         codes = [set(_CODE.findall(text)) for text in (example.text, event.masked)]
         if all(codes) and not codes[0] & codes[1]:
+            return True
+        taught, seen = (set(_GOOD_NEWS.findall(text.lower())) for text in (example.text, event.masked))
+        if example.label == NONE:
+            if taught - seen or (not example.raised and event.traceback and example.text != event.masked):
+                return True
+        elif seen - taught and not EXCEPTION.match(event.line.text):
             return True
         generic = self._bundle.taxonomy[guess(self._bundle, example.text).label].role == "generic"
         if example.raised and event.traceback and says_too_little(example.text, generic=generic):

@@ -15,11 +15,10 @@ from firstfault.diagnosis import Action
 from firstfault.errors import InputError
 from firstfault.normalise.lines import clean
 from firstfault.normalise.secrets import mask_secrets
-from firstfault.read.archives import expand
 from firstfault.read.job import read_job
 from firstfault.read.sources import Log
 from firstfault.taxonomy import FINISHED, NONE
-from firstfault.teaching.lessons import signs_of_life
+from firstfault.teaching.precedence import signs_of_life
 from firstfault.teaching.store import Example, save
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ def teach(
     The line is the one that the diagnosis blames, unless `line` numbers another in a single log.
     The label `none` makes it harmless. Whatever cannot be taught raises `InputError`.
     """
-    job = Job.of(read_job(expand(logs)))
+    job = Job.of(read_job(logs))
     finding = classifier.examine(job)
     event = _blamed_event(job, finding, label) if line is None else _event_on_line(job, finding, line)
     if not _WORD.search(event.masked):
@@ -62,7 +61,7 @@ def teach(
             fingerprint=fingerprint(event),
             raised=bool(event.traceback),
             instead_of=tuple(text for text in dict.fromkeys(blamed) if is_fault and text != event.masked),
-            despite=tuple(sorted(signs_of_life(event, finding.candidates, None))) if is_fault else (),
+            despite=tuple(sorted(signs_of_life(event, None, finding.candidates, None))) if is_fault else (),
         )
     except ValueError as error:
         raise InputError(str(error)) from error
@@ -75,12 +74,13 @@ def _as_text(text: str) -> str:
 
 
 def _blamed_event(job: Job, finding: "Finding", label: str) -> Event:
-    """Where nothing is blamed, a failure is taken to be the log's last words."""
-    if finding.blamed:
-        event = finding.blamed.event
-    elif label == NONE or len(job.sheets) > 1 or not job.events:
-        raise InputError(f"no line of this job is blamed; {_NAME_THE_LINE}")
-    else:
+    """Where nothing is blamed, a failure is taken to be what was wrongly dismissed, or else the log's last words."""
+    event = finding.blamed.event if finding.blamed else None
+    if finding.dismissed and (not event or exit_in(event)):
+        return finding.dismissed[0]
+    if not event:
+        if label == NONE or len(job.sheets) > 1 or not job.events:
+            raise InputError(f"no line of this job is blamed; {_NAME_THE_LINE}")
         event = job.events[-1]
         signs_off = any(each.event is event and each.kind == FINISHED for each in finding.candidates)
         if signs_off or event.row in event.sheet.progress:
