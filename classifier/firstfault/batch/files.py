@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -52,6 +52,7 @@ def as_text(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
+@lru_cache(maxsize=64)
 def shown(name: str) -> str:
     """A name without control codes or secrets. Each part is masked alone, or a secret would take the rest with it."""
     name = clean(name)
@@ -130,7 +131,10 @@ def _file_system(url: str) -> tuple[Any, str]:
 def _walk_remote(url: str) -> Iterator[File | None]:
     try:
         system, root = _file_system(url)
+        system.invalidate_cache()
         listing = system.glob(root, detail=True) if "*" in root else system.find(root, detail=True)
+    except ModuleNotFoundError:
+        raise
     except Exception as error:  # each file system has errors of its own
         raise InputError(f"cannot list {shown(url)}: {mask_secrets(reason(error))}") from error
     if not listing:

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,7 +60,8 @@ def replacing(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise FirstfaultError(f"cannot write {path}: {reason(error)}") from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def _write_jsonl(rows: Iterator[bytes], path: Path) -> None:

@@ -18,8 +18,10 @@ _STREAM = re.compile(
     rf"(?:(?:^|[._-])(?:std)?(?:out|err|output|error)(?:\.log|\.txt)?|\.(?:OU|ER|o|e)|\.[oe](?P<id>\d+(?:[.-]\d+)?)"
     rf"|\.log){_COMPRESSION}"
 )
-# "train_rank3", "workerlog.3"
-_RANK = re.compile(r"(?:^|[._-])(?:rank|workerlog)[._-]?\d+(?:\.txt)?$")
+# "rank_3", "workerlog.3"
+_RANK = re.compile(r"(?:rank|workerlog)[._-]?\d+(?:\.txt)?")
+# "train_rank0". Without one, "lora_rank8" and "lora_rank16" are a sweep, and not the ranks of one job.
+RANK_ZERO = re.compile(r"(?P<prefix>(?P<job>.*[^/])[._-]rank[._-]?)0+")
 
 
 def grouping(choice: str) -> Grouping:
@@ -47,8 +49,7 @@ def by_convention(name: str) -> str:
     folder, _, base = name.rpartition("/")
     stream = _STREAM.search(base)
     stem = base[: stream.start()] + (f".{stream['id']}" if stream["id"] else "") if stream else base
-    stem = _RANK.sub("", stem)
-    return f"{folder}/{stem}" if stem else _RANK_FOLDER.sub("", folder)
+    return f"{folder}/{stem}" if stem and not _RANK.fullmatch(stem) else _RANK_FOLDER.sub("", folder)
 
 
 def folder_of(name: str) -> str:

@@ -49,9 +49,13 @@ def digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=DIGEST_BYTES).digest()
 
 
+def ledger_of(output: Path) -> Path:
+    return output.with_name(f".{output.name}.firstfault")
+
+
 @contextmanager
 def open_ledger(output: Path) -> Iterator["Ledger"]:
-    path = output.with_name(f".{output.name}.firstfault")
+    path = ledger_of(output)
     if output.exists() and not path.exists():
         raise _not_ours(output)
     try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, tee
 
 from firstfault.batch.files import File, shown
-from firstfault.batch.grouping import TORCHRUN_FILE, Grouping, by_convention, folder_of
+from firstfault.batch.grouping import RANK_ZERO, TORCHRUN_FILE, Grouping, by_convention, folder_of
 from firstfault.batch.ledger import DIGEST_BYTES, Ledger, digest
 from firstfault.batch.members import Held, fetch, hold
 from firstfault.batch.rows import Job
@@ -18,8 +18,13 @@ _FEW_JOBS = 4
 _SCHEMA = """
     CREATE TEMP TABLE files (name TEXT PRIMARY KEY, id BLOB, job TEXT, archive TEXT, position INTEGER, file TEXT);
     CREATE TEMP TABLE runs (folder TEXT PRIMARY KEY);
+    CREATE TEMP TABLE ranked (prefix TEXT PRIMARY KEY, job TEXT);
     CREATE TEMP TABLE jobs (name TEXT PRIMARY KEY, id BLOB UNIQUE, stamp BLOB, due INTEGER);
     CREATE TEMP TABLE crowded (archive TEXT PRIMARY KEY);
+"""
+_JOIN_RANKS = """
+    UPDATE files SET job = ?2
+    WHERE job >= ?1 || '0' AND job < ?1 || ':' AND ltrim(substr(job, length(?1) + 1), '0123456789') = ''
 """
 _FED = "SELECT job FROM files WHERE archive IN crowded"
 _MEMBERS_DUE = """
@@ -39,11 +44,13 @@ class Plan:
 
     def add(self, file: File, archive: str | None = None) -> None:
         """A name met again replaces the earlier one, as when a tar is unpacked."""
-        job = file.name if file.error and file.size else self._grouping(file.name)
+        job = file.name if file.error else self._grouping(file.name)
         values = (file.name, digest(file.name), job, None if file.error else archive, file.position, json.dumps(file))
         self._database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", values)
         if self._grouping is by_convention and TORCHRUN_FILE.fullmatch(file.name):
             self._database.execute("INSERT OR IGNORE INTO runs VALUES (?)", (job,))
+        if self._grouping is by_convention and (zero := RANK_ZERO.fullmatch(job)):
+            self._database.execute("INSERT OR IGNORE INTO ranked VALUES (:prefix, :job)", zero.groupdict())
 
     def settle(self, model: bytes, folders: set[str]) -> tuple[int, int]:
         """Ends the adding. Returns how many jobs there are, and how many of them are due."""
@@ -54,6 +61,7 @@ class Plan:
                 GROUP BY archive HAVING count(DISTINCT job) > {_FEW_JOBS};
         """)
         with self._database:
+            self._database.executemany(_JOIN_RANKS, self._database.execute("SELECT prefix, job FROM ranked"))
             for (run,) in self._database.execute("SELECT folder FROM runs"):
                 self._join_launcher(run, folders)
             listed = self._database.execute("SELECT job, file FROM files ORDER BY job, name")

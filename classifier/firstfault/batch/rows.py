@@ -7,7 +7,7 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, get_origin
 
-from firstfault.batch.files import File, shown
+from firstfault.batch.files import File, as_text, shown
 from firstfault.batch.members import Held
 from firstfault.diagnosis import Diagnosis
 from firstfault.normalise.lines import clean
@@ -19,7 +19,7 @@ Row = dict[str, Any]
 
 COLUMNS: dict[str, Any] = {
     "source": str,
-    **{field.name: field.type for field in fields(Diagnosis) if field.name != "nearby"},
+    **{field.name: field.type for field in fields(Diagnosis) if field.repr},  # those of to_dict()
     "time": str,
     "files": list[str],
     "error": str,
@@ -55,7 +55,7 @@ def make_row(job: Job, diagnosis: Diagnosis | None = None, error: str | None = N
         "source": job.source,
         "time": _time(job, diagnosis),
         "files": [shown(file.name) for file in job.files],
-        "error": error and mask_secrets(clean(error)),
+        "error": error and mask_secrets(clean(as_text(error))),
         "format": FORMAT,
     }
 

@@ -1,6 +1,5 @@
 """One run of `firstfault batch`, from paths to the output file."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -14,7 +13,7 @@ from firstfault.batch import worker
 from firstfault.batch.files import File, root_of, shown, walk
 from firstfault.batch.formats import format_of
 from firstfault.batch.grouping import Grouping
-from firstfault.batch.ledger import Ledger, digest, open_ledger
+from firstfault.batch.ledger import Ledger, digest, ledger_of, open_ledger
 from firstfault.batch.members import Listing, list_archive
 from firstfault.batch.plan import Plan, version_of
 from firstfault.batch.pool import Pool
@@ -54,7 +53,7 @@ def run(
         raise InputError(f"cannot write {output}: there is no folder {output.parent}")
     with open_ledger(output) as ledger:
         plan = Plan(ledger, roots, grouping)
-        skipped = _survey(roots, os.path.abspath(output), plan, ledger, pool)  # noqa: PTH100
+        skipped = _survey(roots, plan, ledger, pool)
         found, due = plan.settle(_model_stamp(model), {root for root in roots if not ARCHIVE_SUFFIX.search(root)})
         labelled = 0
         with progress(due) as advance:
@@ -66,12 +65,12 @@ def run(
         labels, rows = ledger.labels(), plan.count_rows()
         skipped += found - rows
         if not labels:
-            raise InputError(f"found no logs in {', '.join(map(shown, paths[:3]))} ({skipped:,} other files skipped)")
+            raise InputError(f"found no logs in {', '.join(map(shown, paths[:3]))} (files skipped: {skipped:,})")
         ledger.export(write)
         return Outcome(labels, labelled, rows - labelled, labels.total() - rows, skipped)
 
 
-def _survey(roots: Sequence[str], output: str, plan: Plan, ledger: Ledger, pool: Pool) -> int:
+def _survey(roots: Sequence[str], plan: Plan, ledger: Ledger, pool: Pool) -> int:
     """Adds every file to the plan, those in archives too. Returns how many were skipped."""
     skipped = 0
 
@@ -84,7 +83,7 @@ def _survey(roots: Sequence[str], output: str, plan: Plan, ledger: Ledger, pool:
     def unlisted_archives() -> Iterator[File]:
         nonlocal skipped
         for file in (file for root in dict.fromkeys(roots) for file in walk(root)):
-            if not file or file.path == output:
+            if not file or _is_an_output(file):
                 skipped += 1
             elif file.error or not ARCHIVE_SUFFIX.search(file.name):
                 plan.add(file)
@@ -100,6 +99,10 @@ def _survey(roots: Sequence[str], output: str, plan: Plan, ledger: Ledger, pool:
             if not listing.errors:
                 ledger.save_listing(archive.name, digest(version_of(archive)), listing)
     return skipped
+
+
+def _is_an_output(file: File) -> bool:
+    return file.name.endswith(".jsonl") and ledger_of(Path(file.path)).exists()
 
 
 def _listed(archive: File) -> tuple[File, Listing]:
@@ -121,9 +124,8 @@ def _tasks(items: Iterable[T], size_of: Callable[[T], int], most: int) -> Iterat
 
 
 def _model_stamp(model: Path | None) -> bytes:
-    """Changes with whatever changes the answers: the release, the model, and what the user taught or imported."""
+    """Changes with whatever changes the answers: the release, the model, and what the user taught."""
     parts: list[object] = [version("firstfault")]
     with suppress(OSError):  # the workers say what is wrong with a model
-        parts.append(((model or BUNDLE) / "bundle.json").read_bytes())
-    parts += ((path.name, path.stat().st_mtime_ns) for path in sorted(home().rglob("*.jsonl")))
+        parts += map(Path.read_bytes, [(model or BUNDLE) / "bundle.json", *sorted(home().glob("examples/*.json"))])
     return digest(repr(parts))

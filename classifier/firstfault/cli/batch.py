@@ -57,6 +57,8 @@ def batch(
     if workers and address:
         raise click.UsageError("--workers does not go with --ray, which uses the cluster's CPUs")
     by_name, start = grouping(group_by), time.monotonic()
+    if sys.stderr.isatty():
+        click.echo("Finding the logs", err=True)
     try:
         with closing(_pool(workers, address)) as pool, needs_extra("batch"):
             outcome = run(

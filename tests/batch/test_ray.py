@@ -1,0 +1,50 @@
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from logs import oom, steps
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """A head and a worker node, one CPU each, that talk on loopback only."""
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # on any system, this binds Ray to 127.0.0.1
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RES_OPTIONS", "attempts:0")  # no name is looked up in the DNS
+    from ray._private.node import Node
+    from ray.cluster_utils import Cluster
+
+    # Even when it is turned off, the dashboard's process asks the cloud metadata addresses where it is.
+    monkeypatch.setattr(Node, "start_api_server", lambda *_, **__: None)
+    with tempfile.TemporaryDirectory(prefix="ray") as folder:  # short, since it will hold sockets
+        monkeypatch.setenv("RAY_TMPDIR", folder)
+        cluster = Cluster()
+        try:
+            cluster.add_node(node_ip_address="127.0.0.1", include_dashboard=False, no_monitor=True)
+            cluster.add_node(node_ip_address="127.0.0.1")
+            yield cluster
+        finally:
+            cluster.shutdown()
+
+
+def test_a_node_lost_mid_run_changes_no_row(cluster, write, batch, pack):
+    write({f"{n}.log": steps(n % 30) + oom(n % 8) for n in range(700)})
+    write({"a.tar.gz": pack("a.tar.gz", {f"{n}.{end}": oom() for end in ("out", "err") for n in range(50)})})
+    command = [sys.executable, "-m", "firstfault", "batch", "logs", "-o", "ray.jsonl", "--ray", cluster.address]
+    [node] = cluster.worker_nodes
+    journal = Path(".ray.jsonl.firstfault-wal")
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        while not (journal.exists() and journal.stat().st_size > 200_000):
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.005)
+        cluster.remove_node(node, allow_graceful=False)
+        printed = process.communicate(timeout=240)[0]
+
+    assert process.returncode == 0, printed
+    assert [row["label"] for row in batch().values()] == ["memory.gpu_oom"] * 750
+    assert Path("ray.jsonl").read_text() == Path("rows.jsonl").read_text()
