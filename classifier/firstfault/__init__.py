@@ -1,5 +1,6 @@
 """Find the first fault in the log of a failed ML training or serving job."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from firstfault.read.sources import Log
 
 __all__ = ["BundleError", "Classifier", "Diagnosis", "FirstfaultError", "InputError", "Log", "NoTextError"]
+
+# onnxruntime reads this when it is imported; without it, it reports its use to its makers over the network.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that `firstfault --help` does not wait for NumPy and onnxruntime.
 _MODULES = {"Classifier": "classifier", "Diagnosis": "diagnosis", "Log": "read.sources"}

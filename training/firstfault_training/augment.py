@@ -7,8 +7,28 @@ from firstfault.taxonomy import FINISHED, HARMLESS, WRAPPER
 
 _CLASS = re.compile(r"^(?:\w+\.)*\w*(?:Error|Exception): (?=\S+ \S+ \S+ \S+)")
 _QUOTED = re.compile(r"(?<=')[a-z_]{3,}(?=')")
-_RELAYS = ("RuntimeError: ", "Exception: ", "Error: ", "Training failed: ", "An error occurred: ", "Worker failed with error '")
-_NAMES = ("input_ids", "labels", "image", "encoder", "config", "result", "hidden", "weight", "state", "size", "logits", "text")
+_RELAYS = (
+    "RuntimeError: ",
+    "Exception: ",
+    "Error: ",
+    "Training failed: ",
+    "An error occurred: ",
+    "Worker failed with error '",
+)
+_NAMES = (
+    "input_ids",
+    "labels",
+    "image",
+    "encoder",
+    "config",
+    "result",
+    "hidden",
+    "weight",
+    "state",
+    "size",
+    "logits",
+    "text",
+)
 
 
 def augment(masked: str, label: str, chance: random.Random, *, generic: bool) -> str:

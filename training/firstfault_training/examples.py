@@ -11,6 +11,7 @@ from datasets import Dataset
 from firstfault.errors import InputError
 from firstfault.normalise.mask import mask_printed
 from firstfault.taxonomy import FINISHED, HARMLESS, NONE, UNKNOWN, WRAPPER, Taxonomy
+from firstfault_training.jsonl import read_jsonl
 
 COSTLY_LABELS = ("gpu.hardware", "comm.transport", "scheduler.node_failure", "scheduler.preempted")
 """Rare in the labelled logs, so more of their reports are held out, and they are reported apart."""
@@ -33,7 +34,9 @@ class Example(TypedDict):
 def example(text: str, label: str, *, masked: str | None = None, hold_out: bool = True) -> Example:
     masked = mask_printed(text) if masked is None else masked
     label = {NONE: HARMLESS, UNKNOWN: WRAPPER}.get(label, label)
-    return Example(text=text, masked=masked, label=label, problem="", record="", held_out=hold_out and _drawn(masked, label))
+    return Example(
+        text=text, masked=masked, label=label, problem="", record="", held_out=hold_out and _drawn(masked, label)
+    )
 
 
 def load_examples(data: Path) -> Iterator[Example]:
@@ -42,7 +45,11 @@ def load_examples(data: Path) -> Iterator[Example]:
             yield _corpus_example(entry) if "label" in entry else example(entry["signature"], HARMLESS)
     for path in sorted(data.glob("messages/*.txt")):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
-        yield from (example(line.replace("\\n", "\n"), path.stem) for line in lines if line.strip() and not line.startswith("# "))
+        yield from (
+            example(line.replace("\\n", "\n"), path.stem)
+            for line in lines
+            if line.strip() and not line.startswith("# ")
+        )
 
 
 def build_dataset(examples: Iterable[Example], taxonomy: Taxonomy) -> Dataset:
@@ -53,18 +60,6 @@ def build_dataset(examples: Iterable[Example], taxonomy: Taxonomy) -> Dataset:
     if len(labels) < 3:
         raise InputError("training needs examples of at least two failure labels, and harmless lines")
     return Dataset.from_list(list(distinct.values()))
-
-
-def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
-    for number, line in enumerate(lines, 1):
-        try:
-            yield from [json.loads(line)] if line.strip() else []
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{number} is not JSON: {error.msg}") from error
 
 
 def _corpus_example(entry: dict[str, Any]) -> Example:

@@ -60,7 +60,9 @@ def export_encoder(model: SentenceTransformer, folder: Path, probes: Sequence[st
     with torch.no_grad():
         cosine = float(np.mean([exported.embed(text) @ embed(model, [text])[0].numpy() for text in probes]))
     if cosine < _LEAST_MEAN_COSINE:
-        raise BundleError(f"the exported encoder differs from the torch model (mean cosine {cosine:.3f}); is it mean-pooled?")
+        raise BundleError(
+            f"the exported encoder differs from the torch model (mean cosine {cosine:.3f}); is it mean-pooled?"
+        )
     return cosine
 
 
@@ -68,6 +70,13 @@ def _save_without_notes(path: Path) -> None:
     """The exporter notes each node's Python stack, with the paths of the machine that trained it."""
     model = onnx.load(path)
     del model.graph.value_info[:]
-    for part in (model, model.graph, *model.graph.node, *model.graph.input, *model.graph.output, *model.graph.initializer):
+    for part in (
+        model,
+        model.graph,
+        *model.graph.node,
+        *model.graph.input,
+        *model.graph.output,
+        *model.graph.initializer,
+    ):
         del part.metadata_props[:]
     onnx.save(model, path)

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _BATCH = 48
 _BATCHES_SORTED_TOGETHER = 12
-_LEARNING_RATE = 1.5e-4
+_LEARNING_RATE = 4e-4
 _COSINE_SCALE = 16.0
 
 
@@ -32,7 +32,10 @@ def fine_tune(
     classes = sorted({each["label"] for each in examples})
     centres = torch.nn.Parameter(_class_means(model, examples, classes))
     optimizer = torch.optim.AdamW(
-        [{"params": model.parameters()}, {"params": [centres], "lr": 2e-3}], _LEARNING_RATE, weight_decay=0.01, fused=True
+        [{"params": model.parameters()}, {"params": [centres], "lr": 2e-3}],
+        _LEARNING_RATE,
+        weight_decay=0.01,
+        fused=True,
     )
     steps = epochs * math.ceil(len(examples) / _BATCH)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -105,6 +108,9 @@ def _batches(examples: Sequence[Example], chance: random.Random) -> Iterator[lis
 def _problem_loss(vectors: torch.Tensor, problems: Sequence[str]) -> torch.Tensor:
     """Supervised contrastive loss over the corpus entries of a batch."""
     itself = torch.eye(len(problems), dtype=torch.bool, device=vectors.device)
-    same = torch.tensor([[bool(one) and one == other for other in problems] for one in problems]).to(itself.device) & ~itself
+    same = (
+        torch.tensor([[bool(one) and one == other for other in problems] for one in problems]).to(itself.device)
+        & ~itself
+    )
     log_chances = (_COSINE_SCALE * vectors @ vectors.T).masked_fill(itself, -1e4).log_softmax(dim=1)
     return -((log_chances * same).sum(dim=1) / same.sum(dim=1).clamp(min=1)).sum() / same.any(dim=1).sum().clamp(min=1)

@@ -8,7 +8,7 @@ from firstfault.chunk.job import Job
 from firstfault.errors import InputError
 from firstfault.read.job import read_job
 from firstfault.read.sources import open_logs
-from firstfault_training.examples import read_jsonl
+from firstfault_training.jsonl import read_jsonl
 
 
 @dataclass(frozen=True)

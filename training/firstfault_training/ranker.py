@@ -22,15 +22,34 @@ _COMPOSED_WEIGHT = 0.3
 _DEPTH = 5
 
 # What is known beforehand keeps the forests from learning the accidents of a few hundred jobs.
-_RISES = ("is_exception", "uncaught", "is_first_to_exit", "rank_fell_silent", "strength", "is_fenced")
-_FALLS = ("harmless", "finished", "in_background", "progress_after", "ordinary_after", "episode", "restart_after", "is_title")
+_RISES = (
+    "is_exception",
+    "is_alarm",
+    "uncaught",
+    "is_first_to_exit",
+    "rank_fell_silent",
+    "strength",
+    "is_fenced",
+    "awaited_later",
+)
+_FALLS = (
+    "harmless",
+    "finished",
+    "in_background",
+    "progress_after",
+    "ordinary_after",
+    "episode",
+    "restart_after",
+    "is_title",
+)
 _FATAL_TRENDS = {
     **dict.fromkeys((*_RISES, "exit_after", "is_exit"), 1),
     **dict.fromkeys((*_FALLS, "finished_after", "finished_elsewhere", "logged", "occurrences"), -1),
 }
 _CAUSE_TRENDS = {
-    **dict.fromkeys((*_RISES, "lead", "fault", "chance"), 1),
+    **dict.fromkeys((*_RISES, "lead", "fault", "chance", "claim"), 1),
     **dict.fromkeys((*_FALLS, "wrapper", "fault_before", "generic_before", "death_in_later_episode"), -1),
+    **dict.fromkeys(("accounted_for", "claim_behind_best", "is_abort", "lived_to_wait"), -1),
 }
 
 
@@ -60,10 +79,14 @@ def fit_ranker(real: dict[str, Floats], composed: Floats) -> tuple[Ranker, dict[
     every = [outcome for each in outcomes.values() for outcome in each]
     clear = [each for each in every if each.of_first("job_failed") != each.of_first("none_is_right")]
     failed = _calibrator(
-        [each.ranking.failed_inputs(each.of_first("guess_harmless")) for each in clear], [each.of_first("job_failed") for each in clear]
+        [each.ranking.failed_inputs(each.of_first("guess_harmless")) for each in clear],
+        [each.of_first("job_failed") for each in clear],
     )
     failures = [each for each in every if each.failed(failed) >= 0.5]
-    right = _calibrator([each.right_inputs(each.failed(failed)) for each in failures], [each.of_first("guess_is_right") for each in failures])
+    right = _calibrator(
+        [each.right_inputs(each.failed(failed)) for each in failures],
+        [each.of_first("guess_is_right") for each in failures],
+    )
     return Ranker(*_forests(np.vstack(list(real.values())), composed), failed, right), outcomes
 
 
@@ -73,8 +96,13 @@ def cross_validate(real: dict[str, Floats], composed: Floats) -> dict[str, list[
     fatal, cause = np.zeros((2, len(rows)), dtype=np.float32)
     sources = field(rows, "source") * len(real) + sets
     for seen, unseen in GroupKFold(_FOLDS).split(rows, groups=sources):
-        fatal[unseen], cause[unseen] = (sigmoid(each.logits(features(rows[unseen]))) for each in _forests(rows[seen], composed))
-    return {name: list(_outcomes(rows[sets == each], fatal[sets == each], cause[sets == each])) for each, name in enumerate(real)}
+        fatal[unseen], cause[unseen] = (
+            sigmoid(each.logits(features(rows[unseen]))) for each in _forests(rows[seen], composed)
+        )
+    return {
+        name: list(_outcomes(rows[sets == each], fatal[sets == each], cause[sets == each]))
+        for each, name in enumerate(real)
+    }
 
 
 def _outcomes(rows: Floats, fatal: Floats, cause: Floats) -> Iterator[Outcome]:
@@ -90,10 +118,12 @@ def _calibrator(inputs: Sequence[Sequence[float]], targets: Sequence[float]) -> 
 
 def _forests(real: Floats, composed: Floats) -> tuple[Forest, Forest]:
     rows = np.vstack([real, composed])
-    # Each job has the same say, however many events it has; one whose labellers were in doubt has less.
+    # Each job has the same say, however many events it has.
     starts = np.flatnonzero(np.diff(field(rows, "job"), prepend=-1))
     sizes = np.diff(starts, append=len(rows))
-    weights = np.repeat(np.minimum(1, 4 / sizes), sizes) * np.where(np.arange(len(rows)) < len(real), 1, _COMPOSED_WEIGHT)
+    weights = np.repeat(np.minimum(1, 4 / sizes), sizes) * np.where(
+        np.arange(len(rows)) < len(real), 1, _COMPOSED_WEIGHT
+    )
     return _forest(rows, "is_fatal", weights, _FATAL_TRENDS), _forest(rows, "is_cause", weights, _CAUSE_TRENDS)
 
 
@@ -126,7 +156,9 @@ def _as_arrays(fitted: HistGradientBoostingClassifier) -> Forest:
         queue = [tree.nodes[0]]
         for node in queue:
             if node["is_leaf"]:
-                nodes.append((0, np.inf, len(nodes), node["value"] + fitted._baseline_prediction.item() / fitted.n_iter_))
+                nodes.append(
+                    (0, np.inf, len(nodes), node["value"] + fitted._baseline_prediction.item() / fitted.n_iter_)
+                )
             else:
                 nodes.append((node["feature_idx"], node["num_threshold"], roots[-1] + len(queue), 0.0))
                 queue += (tree.nodes[node["left"]], tree.nodes[node["right"]])

@@ -44,7 +44,12 @@ def rows_of(jobs: Iterable[tuple[Job, Truth]], model: TextModel, *, guesses: boo
         about_job = [number, sources.setdefault(truth.source, len(sources)), truth.label != NONE, truth.accepts(NONE)]
         labels = [each.label for each in candidates]
         lessons = [
-            [*about_job, *targets, labels.index(each.label), *(_guess(model, each, truth) if guesses else [0] * len(_GUESS))]
+            [
+                *about_job,
+                *targets,
+                labels.index(each.label),
+                *(_guess(model, each, truth) if guesses else [0] * len(_GUESS)),
+            ]
             for each, targets in zip(candidates, _targets(candidates, truth), strict=True)
         ]
         tables.append(np.hstack([lessons, describe(candidates)]))
@@ -71,6 +76,8 @@ def _guess(model: TextModel, candidate: Candidate, truth: Truth) -> list[float]:
 
 def _targets(candidates: Sequence[Candidate], truth: Truth) -> list[tuple[int, int]]:
     """For each candidate: is it the cause, and is it part of the job's death."""
+    if truth.also and truth.accepts(NONE):
+        return [(NO_LESSON, NO_LESSON)] * len(candidates)  # the labellers could not tell whether it failed
     if truth.label == NONE:
         return [(NO_LESSON, 0)] * len(candidates)
     stated = [each for each in candidates if _states_cause(each, truth)]
@@ -81,13 +88,19 @@ def _targets(candidates: Sequence[Candidate], truth: Truth) -> list[tuple[int, i
     texts = {each.event.masked for each in stated if each.episode == episode}
     stated = [each for each in candidates if each.episode == episode and each.event.masked in texts]
     best = {id(each) for each in stated if truth.accepts(each.label)} or set(map(id, stated))
-    start = min(position for position, each in enumerate(candidates) if each.episode == episode and each.event.masked in texts)
+    start = min(
+        position for position, each in enumerate(candidates) if each.episode == episode and each.event.masked in texts
+    )
 
     def targets(position: int, candidate: Candidate) -> tuple[int, int]:
         if candidate.episode == episode and candidate.event.masked in texts:
             return 1 if id(candidate) in best else NO_LESSON, 1
         traceback = candidate.event.traceback
-        if candidate.episode > episode or candidate.kind in (HARMLESS, FINISHED) or (traceback and traceback.in_background):
+        if (
+            candidate.episode > episode
+            or candidate.kind in (HARMLESS, FINISHED)
+            or (traceback and traceback.in_background)
+        ):
             return 0, 0
         return 0, 1 if position > start or candidate.exit else NO_LESSON
 
@@ -96,6 +109,10 @@ def _targets(candidates: Sequence[Candidate], truth: Truth) -> list[tuple[int, i
 
 def _states_cause(candidate: Candidate, truth: Truth) -> bool:
     if not truth.places:
-        return bool(candidate.kind == WRAPPER and not candidate.episode) if truth.label == UNKNOWN else truth.accepts(candidate.label)
+        return (
+            bool(candidate.kind == WRAPPER and not candidate.episode)
+            if truth.label == UNKNOWN
+            else truth.accepts(candidate.label)
+        )
     sheet = candidate.event.sheet
     return truth.is_cause(sheet.name, sheet.line_number(candidate.event.row))

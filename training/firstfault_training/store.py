@@ -15,7 +15,10 @@ def write_bundle(folder: Path, model: TextModel, ranker: Ranker, about: dict[str
     """The encoder, its tokenizer and the taxonomy are in `folder` already. `about` goes into the manifest."""
     parts = {"lexical": model.lexical, "dense": model.dense, "ranker": ranker, "relevance": model.relevance}
     parts |= {"index": model.corpus.index, "labels": model.corpus.labels}
-    np.savez(folder / bundle.ARRAYS, **{key: array for name, part in parts.items() for key, array in to_arrays(part, name).items()})
+    np.savez(
+        folder / bundle.ARRAYS,
+        **{key: array for name, part in parts.items() for key, array in to_arrays(part, name).items()},
+    )
     (folder / bundle.ISSUES).write_bytes(b"".join(record + b"\n" for record in model.corpus.records))
     manifest = {
         "format": bundle.FORMAT,

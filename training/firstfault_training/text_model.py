@@ -25,6 +25,8 @@ THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.15)
 
 _AUGMENTED_COPIES = 2
 _FEWEST_TO_CALIBRATE = 100
+# For a corpus too small to learn from: a match must be close in meaning and in words.
+_PLAIN_RELEVANCE = Linear(np.array([[6], [10], [1]], dtype=np.float32), np.array([-13], dtype=np.float32))
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,12 @@ class Blend:
 
 
 def fit_text_model(
-    examples: Sequence[Example], classes: list[str], taxonomy: Taxonomy, encoder: Encoder, relevance: Linear, blend: Blend
+    examples: Sequence[Example],
+    classes: list[str],
+    taxonomy: Taxonomy,
+    encoder: Encoder,
+    blend: Blend,
+    relevance: Linear = _PLAIN_RELEVANCE,
 ) -> TextModel:
     vectors = embeddings(encoder, examples)
     labels = np.array([classes.index(each["label"]) for each in examples])
@@ -53,7 +60,9 @@ def fit_text_model(
         [examples[position]["record"].encode() for position in reports],
     )
     head = LexicalHead(vocabulary, quick)
-    return TextModel(classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, blend.dense * dense.bias), corpus, relevance)
+    return TextModel(
+        classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, blend.dense * dense.bias), corpus, relevance
+    )
 
 
 def fit_blend(model: TextModel, held_out: Sequence[Example]) -> Blend:
@@ -84,7 +93,9 @@ def with_relevance(model: TextModel, indexed: Sequence[Example], queries: Sequen
     problems = np.array([each["problem"] for each in indexed if each["record"]])
     features, same = [], []
     for query in (each for each in queries if each["record"]):
-        matches = model.corpus.index.search(query["masked"], model.encoder.embed(query["masked"]), model.lexical.vocabulary)
+        matches = model.corpus.index.search(
+            query["masked"], model.encoder.embed(query["masked"]), model.lexical.vocabulary
+        )
         best = (-matches.dense - matches.lexical).argsort()[:10]
         features.append(pair_features(matches, model.corpus.labels[matches.entries] == query["label"])[best])
         same.append(problems[matches.entries[best]] == query["problem"])
@@ -101,7 +112,9 @@ def as_linear(fitted: LogisticRegression) -> Linear:
     return Linear(np.ascontiguousarray(fitted.coef_.T, dtype=np.float32), fitted.intercept_.astype(np.float32))
 
 
-def _fit_lexical(examples: Sequence[Example], labels: np.ndarray, vocabulary: Vocabulary, taxonomy: Taxonomy) -> LinearSVC:
+def _fit_lexical(
+    examples: Sequence[Example], labels: np.ndarray, vocabulary: Vocabulary, taxonomy: Taxonomy
+) -> LinearSVC:
     chance = random.Random(0)
     generic = {name for name, label in taxonomy.items() if label.role == "generic"}
     texts = [each["masked"] for each in examples]
@@ -109,7 +122,8 @@ def _fit_lexical(examples: Sequence[Example], labels: np.ndarray, vocabulary: Vo
         texts += [augment(each["masked"], each["label"], chance, generic=each["label"] in generic) for each in examples]
     rows = vocabulary.weigh(texts)
     matrix = csr_matrix(
-        (rows.values * rows.known, rows.columns, np.append(rows.starts, len(rows.values))), (len(texts), len(vocabulary.idf))
+        (rows.values * rows.known, rows.columns, np.append(rows.starts, len(rows.values))),
+        (len(texts), len(vocabulary.idf)),
     )
     matrix.eliminate_zeros()
     return LinearSVC(C=0.5, dual=True, tol=1e-2, random_state=0).fit(matrix, np.tile(labels, _AUGMENTED_COPIES + 1))

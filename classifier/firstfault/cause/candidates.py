@@ -1,6 +1,7 @@
 """Dismisses the harmless events with the quick tier, and places the others in the course of the job."""
 
 from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import get_args
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from firstfault.cause.timeline import in_time_order
 from firstfault.chunk.events import Event, Place
 from firstfault.chunk.job import Job
-from firstfault.chunk.launchers import Exit, exit_in, summary_entry_around
+from firstfault.chunk.launchers import Exit, exit_in, is_follow_up, summary_entry_around
 from firstfault.chunk.sheet import STEPS_OF_LIFE
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.heads import LexicalHead, softmax
@@ -20,6 +21,7 @@ KINDS = (HARMLESS, FINISHED, WRAPPER, *get_args(Role))
 
 _SURELY_HARMLESS = 0.9
 _MOST_CANDIDATES = 200
+_FIRST_SIGNAL_CODE = 126  # a shell's codes from here on say why
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class Candidate:
     episode: int = 0
     """How often the job went on, or started again, after this event's part of its log."""
     restart_after: float = 0.0
+    steps_after: int = 0
 
     @property
     def place(self) -> Place:
@@ -52,34 +55,66 @@ class Sorter:
         self._failures = np.array([name not in (HARMLESS, FINISHED) for name in classes], dtype=np.float32)
         kinds = [taxonomy[name].role if name in taxonomy else name for name in classes]
         self._by_kind = np.array([[kind == column for column in KINDS] for kind in kinds], dtype=np.float32)
+        self._leaned_on = np.array(
+            [[name == kind for name in classes] for kind in (HARMLESS, WRAPPER)], dtype=np.float32
+        )
 
     def candidates(self, job: Job) -> list[Candidate]:
         """In the order in which they happened, as far as the logs tell."""
         if not job.events:
             return []
-        chances = softmax(self._lexical.logits([event.masked for event in job.events]))
+        exits = [exit_in(event) for event in job.events]
+        leanings = np.array(
+            [_leaning(event, report) for event, report in zip(job.events, exits, strict=True)], np.float32
+        )
+        chances = softmax(self._lexical.logits([event.masked for event in job.events]) + leanings @ self._leaned_on)
         kinds = chances @ self._by_kind
         best = (chances * self._failures).argmax(axis=1)
         kept = [
-            Candidate(event, self._labels[label], float(chance[label]), kind, exit_in(event), None)
-            for event, label, chance, kind in zip(job.events, best.tolist(), chances, kinds, strict=True)
-            if kind[0] < _SURELY_HARMLESS or event.traceback or EXCEPTION.match(event.line.text) or event is job.events[-1]
+            Candidate(event, self._labels[label], float(chance[label]), kind, report, None)
+            for event, report, label, chance, kind in zip(job.events, exits, best.tolist(), chances, kinds, strict=True)
+            if kind[0] < _SURELY_HARMLESS
+            or event.traceback
+            or EXCEPTION.match(event.line.text)
+            or event is job.events[-1]
         ]
         if len(kept) > _MOST_CANDIDATES:
             kept = kept[: _MOST_CANDIDATES // 2] + kept[-_MOST_CANDIDATES // 2 :]
-        placed = _placed(kept)
+        placed = [each for _, own in groupby(kept, lambda each: each.event.sheet) for each in _placed(list(own))]
         return in_time_order(placed, lambda candidate: candidate.place) if len(job.sheets) > 1 else placed
 
 
+def _leaning(event: Event, report: Exit | None) -> tuple[float, float]:
+    """What an event's form adds to the logits of `harmless` and of `wrapper`."""
+    if is_follow_up(event):
+        return 0.0, 8.0
+    if report and report.code is not None and 0 < report.code < _FIRST_SIGNAL_CODE:
+        return -2.0, 4.0
+    if report or event.traceback or EXCEPTION.match(event.line.text):
+        return -2.0, 0.0
+    return (0.0 if event.occurrences else 3.0), 0.0
+
+
 def _placed(candidates: list[Candidate]) -> list[Candidate]:
-    placed: list[Candidate] = []
-    for candidate in reversed(candidates):
-        sheet, row = place = candidate.place
-        later = placed[-1] if placed and placed[-1].event.sheet is sheet else None
-        until = later.event.row if later else len(sheet)
-        steps = 0 if sheet.is_page else sheet.progress.searchsorted(until) - sheet.progress.searchsorted(row + 1)
-        restart = sheet.restart_between(row, until)
-        episode = (later.episode if later else 0) + bool(steps >= STEPS_OF_LIFE or restart >= 0.5)
-        restart_after = max(restart, later.restart_after if later else 0.0)
-        placed.append(replace(candidate, entry=summary_entry_around(place), episode=episode, restart_after=restart_after))
-    return placed[::-1]
+    """Takes the candidates of one log."""
+    sheet = candidates[0].event.sheet
+    rows = [*(each.event.row for each in candidates), len(sheet)]
+    steps = [0 if sheet.is_page else sheet.steps_between(first, last + 1) for first, last in pairwise(rows)]
+    last_exit = max((position for position, each in enumerate(candidates) if each.exit), default=-1)
+    restarts, breaks, ended = [], [], False
+    for position, candidate in enumerate(candidates):
+        # While a launcher has yet to report the exit, opening lines are a slower rank's, and no new start.
+        ended = ended or bool(candidate.exit) or candidate.kind in ("stop", "outside") or position > last_exit
+        restarts.append(sheet.restart_between(rows[position], rows[position + 1]) if ended else 0.0)
+        breaks.append(steps[position] >= STEPS_OF_LIFE or restarts[-1] >= 0.5)
+        ended = ended and not breaks[-1]
+    return [
+        replace(
+            each,
+            entry=summary_entry_around(each.place),
+            episode=int(sum(breaks[position:])),
+            restart_after=max(restarts[position:]),
+            steps_after=sum(steps[position:]),
+        )
+        for position, each in enumerate(candidates)
+    ]

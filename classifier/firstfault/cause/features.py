@@ -6,27 +6,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from firstfault.cause.candidates import KINDS, Candidate
+from firstfault.cause.precedence import Pairs, most, precedence
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.lexical import Floats
 
-_FAILURE_KINDS = KINDS[2:]
 _OWN = (
     *("chance", "severity", "is_exception", "is_alarm", "words", "occurrences", "copies"),
     *("has_traceback", "uncaught", "in_background", "logged", "follows_another", "leads_to_another"),
-    *("is_exit", "in_summary", "is_first_to_exit", "has_rank"),
+    *("is_exit", "is_abort", "is_signal_exit", "in_summary", "is_first_to_exit", "has_rank"),
     *("rows_after", "progress_after", "ordinary_after", "episode", "restart_after", "rank_fell_silent"),
     *("is_page", "is_fenced", "is_title"),
 )
+_SIGNS = (*KINDS[2:], "exit", "death", "signal_exit")
 _RELATIVE = (
-    *(f"{kind}_before" for kind in _FAILURE_KINDS),
-    *(f"{kind}_after" for kind in _FAILURE_KINDS),
-    *("exit_before", "exit_after", "signal_exit_after", "death_before", "death_after", "death_in_later_episode"),
-    *("finished_after", "finished_elsewhere", "ordinary_until_next", "progress_until_next", "strength", "lead"),
+    *(f"{sign}_{side}" for side in ("before", "after") for sign in _SIGNS),
+    *("death_in_later_episode", "finished_after", "finished_elsewhere", "ordinary_until_next", "progress_until_next"),
+    *("lived_to_wait", "strength", "lead", "accounted_for", "claim", "claim_behind_best", "awaited_later"),
 )
+_MANY_ROWS = 200
 FEATURES = (*KINDS, *_OWN, *_RELATIVE)
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 
 _LOGGED = re.compile(rb"ERROR|WARN|[Ww]arning|[Rr]etry")  # a logger's line, right before a traceback that it prints
+_ABORT = re.compile(r"SIGABRT|Aborted|(?:code|[Ss]ignal)\W{1,4}(?:-?6|134)\b")
 _RANKED_PROGRESS = re.compile(rb"\[(?:rank|default)?\d+\]|\d+: ")
 
 
@@ -56,6 +58,7 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
     last_copy = max((place.row for place in event.copies if place.sheet is sheet), default=event.row)
     rank = line.rank if line.rank is not None else line.local_rank
     ranks = {rank} if len(event.copies) == 1 or not first_out else _ranks(candidate)
+    report = candidate.exit or candidate.entry
     logged = traceback and _LOGGED.search(traceback.introduction)
     return [
         candidate.chance,
@@ -72,12 +75,14 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
         bool(traceback and traceback.follows_another),
         bool(traceback and traceback.leads_to_another),
         bool(candidate.exit),
+        candidate.kind == "signal" and bool(_ABORT.search(event.masked)),
+        bool(report and (report.code or 0) < 0 and (candidate.exit or report.is_root_cause)),
         0 if not candidate.entry else 1 if candidate.entry.is_root_cause else -1,
         0 if rank is None or not first_out else 1 if ranks & first_out else -1,
         rank is not None,
         min(len(sheet) - 1 - last_copy, 5000),
-        min(len(sheet.progress) - int(sheet.progress.searchsorted(event.row + 1)), 200),
-        min(len(sheet.ordinary) - int(sheet.ordinary.searchsorted(last_copy + 1)), 200),
+        min(candidate.steps_after, _MANY_ROWS),
+        min(len(sheet.ordinary) - int(sheet.ordinary.searchsorted(last_copy + 1)), _MANY_ROWS),
         min(candidate.episode, 3),
         candidate.restart_after,
         bool(traceback) and _rank_fell_silent(candidate),
@@ -101,51 +106,43 @@ def _rank_fell_silent(candidate: Candidate) -> bool:
     last = sheet.raw(int(sheet.progress[-1]))
     if not (other := _RANKED_PROGRESS.match(last)) or re.sub(rb"\d", b"", other[0]).strip() != re.sub(rb"\d", b"", tag):
         return False
-    return int(sheet.progress[-1]) > sheet.row_at(sheet.data.rfind(tag)) and sheet.data.rfind(tag) < sheet.ends[row] + 6000
+    return (
+        int(sheet.progress[-1]) > sheet.row_at(sheet.data.rfind(tag)) and sheet.data.rfind(tag) < sheet.ends[row] + 6000
+    )
 
 
 def _relative(candidates: Sequence[Candidate], table: Floats) -> Floats:
-    count = len(candidates)
-    files = np.array([id(candidate.event.sheet) for candidate in candidates])
-    episodes = np.array([candidate.episode for candidate in candidates])
-    same_file = files[:, None] == files
-    together = episodes[:, None] == episodes
-    earlier = np.tri(count, k=-1, dtype=bool)
-    # Nothing orders the files of a job, so what another file holds counts on both sides.
-    before, after = together & (earlier | ~same_file), together & (earlier.T | ~same_file)
-
+    own = dict(zip(FEATURES, table.T, strict=True))
+    pairs = Pairs.of(candidates)
     # How much an event looks like a death by its form alone.
-    form = 0.45 + 0.25 * column(table, "is_exception") + 0.15 * column(table, "has_traceback")
-    form += 0.15 * column(table, "uncaught") - 0.2 * (column(table, "severity") == 2)
-    form *= (1 - 0.8 * column(table, "in_background")) * np.where(column(table, "in_summary") < 0, 0.3, 1)
+    form = (
+        0.45
+        + 0.25 * own["is_exception"]
+        + 0.15 * (own["has_traceback"] + own["uncaught"])
+        - 0.2 * (own["severity"] == 2)
+    )
+    form *= (1 - 0.8 * own["in_background"]) * np.where(own["in_summary"] < 0, 0.3, 1)
     kinds = table[:, 2 : len(KINDS)] * form[:, None]
     strength = kinds[:, 1:].sum(axis=1)
-    exits = column(table, "is_exit")
-    signal_exits = np.array([bool(each.exit and (each.exit.code or 0) < 0) for each in candidates])
-    death = np.maximum(exits, column(table, "uncaught") * (1 - column(table, "in_background")))
-    finished = column(table, "finished")
-
-    def most(among: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.asarray((among * values).max(axis=1))
-
-    grave = (strength + kinds[:, 0] > 0.3) | (exits > 0)
-    following = earlier.T & same_file & grave
-    ordinary, progress = column(table, "ordinary_after"), column(table, "progress_after")
+    exits, signal_exits = own["is_exit"], own["is_signal_exit"] * (1 - own["is_abort"])
+    death = np.maximum(exits, own["uncaught"] * (1 - own["in_background"]))
+    signs = np.column_stack([kinds, exits, death, signal_exits])
+    following = pairs.earlier.T & pairs.same_file
+    next_failures = following & ((strength + kinds[:, 0] > 0.3) | (exits > 0))
     return np.column_stack(
         [
-            (before[:, :, None] * kinds).max(axis=1),
-            (after[:, :, None] * kinds).max(axis=1),
-            most(before, exits),
-            most(after, exits),
-            most(after, signal_exits),
-            most(before, death),
-            most(after, death),
-            most(episodes[:, None] > episodes, np.maximum(death, strength)),
-            most(earlier.T & same_file, finished),
-            most(~same_file, finished * (episodes == 0)),
-            np.where(ordinary < 200, ordinary - most(following, ordinary), 200),
-            np.where(progress < 200, progress - most(following, progress), 200),
+            (pairs.before[:, :, None] * signs).max(axis=1),
+            (pairs.after[:, :, None] * signs).max(axis=1),
+            most(pairs.earlier_episode.T, np.maximum(death, strength)),
+            most(following, own["finished"]),
+            most(~pairs.same_file, own["finished"] * (own["episode"] == 0)),
+            *(
+                np.where(after < _MANY_ROWS, after - most(next_failures, after), _MANY_ROWS)
+                for after in (own["ordinary_after"], own["progress_after"])
+            ),
+            most(pairs.same_rank & pairs.together & pairs.earlier.T, own["waiting"] * own["has_traceback"]),
             strength,
-            strength - most(before, strength),
+            strength - most(pairs.before, strength),
+            *precedence(own, form, pairs),
         ]
     ).astype(np.float32)

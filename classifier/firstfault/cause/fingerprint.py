@@ -18,7 +18,9 @@ _WHEREABOUTS = re.compile(
     r"(?:\bON|\b[Nn]ode|\b[Hh]ost(?:name)?|\bpeer|srun: error:|binary:)[ =:]+\S+|slurmstepd\S*|\S*://\S+|\S*/\S*"
     r"|\S+(?=:N\b|<N>)|\((?:[\w.-]+), N\)"
 )
-_NUMBERED = re.compile(r"(?<!['\w])[\w.-]*(?:(?<![A-Z])N(?![A-Za-z]{2})|(?<![\w-])0(?!\w))[\w.-]*|[KMGT]i?B\b|\bbytes\b")
+_NUMBERED = re.compile(
+    r"(?<!['\w])[\w.-]*(?:(?<![A-Z])N(?![A-Za-z]{2})|(?<![\w-])0(?!\w))[\w.-]*|[KMGT]i?B\b|\bbytes\b"
+)
 _QUOTED_NAME = re.compile(r"(?<!host=)'([A-Za-z_][\w.]{0,80})'")
 
 

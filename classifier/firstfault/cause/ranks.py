@@ -85,7 +85,9 @@ class Ranks:
         if rank is None and traceback and (spawned := _SPAWNED.search(traceback.introduction)):
             rank = int(spawned[1])
         killed = first is not None and first.code in (-9, -1)
-        if rank is None and (role in ("fault", "generic", "signal") or candidate.exit or (role == "outside" and killed)):
+        if rank is None and (
+            role in ("fault", "generic", "signal") or candidate.exit or (role == "outside" and killed)
+        ):
             rank = self.first_out_rank
         named = _HOST_IN_MESSAGE.search(candidate.event.line.text)
         return rank, named[1] if named else place.line.host or self.host_of(rank)
@@ -147,7 +149,9 @@ class Ranks:
             for plain, local, mpi, task in set(_RANK_PREFIX.findall(survey)):
                 ranks.add(int(local) + self._node_start if local else int(plain or mpi or task))
             size = max(size, int(stated[1]) if (stated := _WORLD_SIZE.search(survey)) else 0)
-        closed = sum(len(each.event.copies) for each in self._episode if _CLOSED in each.event.sheet.raw(each.event.row))
+        closed = sum(
+            len(each.event.copies) for each in self._episode if _CLOSED in each.event.sheet.raw(each.event.row)
+        )
         ranks |= set(range(self._node_start, self._node_start + closed + bool(closed)))
         if len(ranks) * 2 >= size or size <= 4:
             ranks |= set(range(size))

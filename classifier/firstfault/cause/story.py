@@ -34,7 +34,7 @@ class Story:
 def story_of_failure(job: Job, candidates: Sequence[Candidate], ranking: Ranking, label: str, role: str) -> Story:
     first = candidates[ranking.first]
     # With the cause go its own episode, and the job's last one if the job died there of its wounds.
-    aftermath = [each for position, each in enumerate(candidates) if each.episode < first.episode and position > ranking.first]
+    aftermath = [each for each in candidates[ranking.first :] if each.episode < first.episode]
     episode = [each for each in candidates if each.episode == first.episode] + aftermath
     ranks = Ranks(job, episode)
     place = ranks.first_copy(first)
@@ -47,7 +47,9 @@ def story_of_failure(job: Job, candidates: Sequence[Candidate], ranking: Ranking
     fatal = {id(each) for each, chance in zip(candidates, ranking.fatal, strict=True) if chance >= 0.5}
     unexplained = only_wrapper or role == "waiting"
     return Story(
-        ignored=survived([each for each in candidates if id(each) not in fatal and each is not first and not _echoes(each, first)]),
+        ignored=survived(
+            [each for each in candidates if id(each) not in fatal and each is not first and not _echoes(each, first)]
+        ),
         cause=cause,
         place=Place(event.sheet, event.row),
         fingerprint=None if only_wrapper else fingerprint(event),
@@ -73,7 +75,7 @@ def survived(candidates: Sequence[Candidate]) -> list[Ignored]:
 def signed_off(candidates: Sequence[Candidate]) -> bool:
     """Whether a log ends with word that the job finished."""
     return any(
-        each.kind == FINISHED and len(sheet.progress) - sheet.progress.searchsorted(row + 1) < STEPS_OF_LIFE
+        each.kind == FINISHED and sheet.steps_between(row, len(sheet)) < STEPS_OF_LIFE
         for each in candidates
         for sheet, row in [each.event.copies[-1]]
         if len(sheet) - row < 120
@@ -81,7 +83,9 @@ def signed_off(candidates: Sequence[Candidate]) -> bool:
 
 
 def _timed_out(masked: str) -> bool:
-    return any(word in masked.lower() for word in ("timeout", "timed out", "barrier")) and "remote process" not in masked
+    return (
+        any(word in masked.lower() for word in ("timeout", "timed out", "barrier")) and "remote process" not in masked
+    )
 
 
 def _echoes(candidate: Candidate, first: Candidate) -> bool:

@@ -9,7 +9,8 @@ from firstfault.cause.features import column
 from firstfault.model.heads import Forest, logit, sigmoid
 from firstfault.model.lexical import Floats
 
-_SAME_SCORE = 0.8
+_SAME_SCORE = 0.5
+_LEAST_CLAIM = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,21 @@ class Ranking:
 
     @classmethod
     def of_scores(cls, table: Floats, labels: Sequence[object], fatal: Floats, cause: Floats) -> "Ranking":
-        scores = cause * (0.25 + 0.75 * fatal) + 1e-6
+        # The forest is learnt from few jobs; the taxonomy's rules, in `claim`, steady it.
+        claim = column(table, "claim") + _LEAST_CLAIM * (1 + column(table, "is_exit"))
+        scores = cause * np.sqrt(claim) * (0.25 + 0.75 * fatal) + 1e-6
         best = int(scores.argmax())
         agrees = np.array([label == labels[best] for label in labels])
-        # Of two good statements of one label, the earlier is the first fault; an exception states it best.
-        exception = column(table, "is_exception")
-        first = int((agrees & (scores >= _SAME_SCORE * scores[best]) & (exception >= exception[best])).argmax())
+        # Of two good statements of one label, the earlier is the first fault; an exception states it best, and of a
+        # chain the last.
+        form = column(table, "is_exception") - 0.5 * column(table, "leads_to_another")
+        form = np.where(column(table, "wrapper") > 0.5, column(table, "is_exit"), form)
+        good = (
+            agrees
+            & (scores >= _SAME_SCORE * scores[best])
+            & (column(table, "episode") == column(table, "episode")[best])
+        )
+        first = int((good * (form + 1)).argmax())
         rival = float((scores * ~agrees).max())
         return cls(fatal, cause, first, float(scores[best]) / (float(scores[best]) + rival), table)
 

@@ -20,9 +20,13 @@ _LAST_ROWS = 3
 _SCAFFOLDING = re.compile(
     r"frame #\d|Exception raised from|During handling of|The above exception|(?:Original )?Traceback \(most"
     r"|(?:raise|except|assert|return|if|def|import|from|class|with|self\.\w+)[ (.]|error_file *:|[\W\d_]*$"
+    r"|Root Cause \(first|\S+ FAILED$|traceback +: To enable|Failures:$|<NO_OTHER|Last error:$"
 )
 _INTRODUCES_DETAIL = re.compile(r"(?:[:=]|failed\.?|Error\(s\).*)$")  # "Error(s) in loading state_dict for Net:"
+_DEFERS = re.compile(r"^[\w.]+:$|following error.{0,40}:$")  # "RuntimeError:", "... because of the following error:"
 _EMBEDDED_EXCEPTION = re.compile(r"(?:\b[a-z_]\w*\.)*\b[A-Z]\w*(?:Error|Exception|Interrupt)(?:: |$)")
+_NCCL_ERROR = re.compile(r"NCCL error|^nccl\w+(?:Error|Usage|Argument): ")
+_NCCL_REACH = 6000
 _SIGN_OFF = re.compile(rb"finish|complet|done|success|runtime|total.{0,12}time", re.IGNORECASE)
 
 
@@ -61,7 +65,10 @@ def chunk(sheets: Sequence[Sheet]) -> list[Event]:
     events: dict[Place, Event] = {}
     for position in most_telling(samples, _QUOTA):
         if not _is_frame(samples[position]):
-            events |= {Place(event.sheet, event.row): event for event in _fold(groups[position])}
+            for event in _fold(groups[position]):
+                place = Place(event.sheet, event.row)
+                # A row that completes an earlier one's message is already that event's.
+                events[place] = max(events.get(place, event), event, key=lambda each: len(each.message))
     for sheet in _ends_of(sheets):
         for row in (*_unstated_exceptions(sheet, events), *_last_rows(sheet)):
             if (sheet, row) not in events and (event := _event(sheet, row, [Place(sheet, row)], 0)):
@@ -95,10 +102,17 @@ def _fold(rows_by_sheet: dict[Sheet, list[int]]) -> Iterator[Event]:
         start = len(rows) - 1
         while start and not sheet.went_on_between(rows[start - 1], rows[start]):
             start -= 1
-        copies = [Place(sheet, row) for row in rows[start:]] + [place for place in elsewhere if place.sheet is not sheet]
+        copies = [Place(sheet, row) for row in rows[start:]] + [
+            place for place in elsewhere if place.sheet is not sheet
+        ]
         if event := _event(sheet, rows[start], copies, occurrences):
             yield event
-        if start and event and event.traceback and (first := _event(sheet, rows[0], [Place(sheet, rows[0])], occurrences)):
+        if (
+            start
+            and event
+            and event.traceback
+            and (first := _event(sheet, rows[0], [Place(sheet, rows[0])], occurrences))
+        ):
             yield first
 
 
@@ -116,7 +130,10 @@ def _event(sheet: Sheet, row: int, copies: list[Place], occurrences: int) -> Eve
         line = replace(line, text=line.text[embedded.start() :])
     detail = _detail(sheet, row, line.text, traceback)
     message = "\n".join([line.text, *detail])
-    if detail and re.fullmatch(r"[\w.]+:", line.text):  # the message proper starts on a row of its own
+    if _NCCL_ERROR.search(line.text) and (reason := _nccl_reason(sheet, row)) is not None:
+        row, line = reason, replace(line, text=sheet.line(reason).text)
+        message = f"{message}\n{line.text}"
+    elif detail and _DEFERS.search(line.text):  # the message proper starts on a row of its own
         stated = (later for later in range(row + 1, min(row + 5, len(sheet))) if sheet.line(later).text == detail[0])
         row, line = next(stated, row), replace(line, text=f"{line.text} {' '.join(detail)}")
     return Event(sheet, row, line, message, mask(message), traceback, copies, occurrences)
@@ -133,14 +150,25 @@ def _detail(sheet: Sheet, row: int, text: str, traceback: Traceback | None) -> l
     """The further rows without which a message says too little."""
     if traceback and re.fullmatch(r"[\w.]+", text):
         return [] if text.endswith("Interrupt") else [traceback.source]
-    if "NCCL" in text or text.startswith("nccl"):
-        following = [parse_line(raw).text for raw in rows_after(sheet, row, 1200)[:3]] if "rror" in text else []
-        return following[following.index("Last error:") + 1 :][:1] if "Last error:" in following else []
     if EXCEPTION.match(text) and _INTRODUCES_DETAIL.search(text[-200:]):
         following = [parse_line(raw).text for raw in rows_after(sheet, row, 1200)[:4]]
         stated = [detail for detail in following if detail][:2]
         return stated if stated and not _SCAFFOLDING.match(stated[0]) else []
     return []
+
+
+def _nccl_reason(sheet: Sheet, row: int) -> int | None:
+    """NCCL's errors name only a class. The reason is under "Last error:", or else in its latest warning."""
+    start, end = sheet.start(row), int(sheet.ends[row])
+    if (heading := sheet.data.find(b"Last error:", end, end + _NCCL_REACH // 4)) >= 0:
+        first = sheet.row_at(heading) + 1
+        for later in range(first, min(first + 8, len(sheet))):
+            if sheet.line(later).tag == sheet.line(first - 1).tag and (raw := sheet.raw(later)):
+                if not _SCAFFOLDING.match(sheet.line(later).text) and not FRAME.search(raw):
+                    return later
+                break
+    warning = sheet.data.rfind(b"NCCL WARN", max(start - _NCCL_REACH, 0), start)
+    return sheet.row_at(warning) if warning >= 0 and "remote process" not in sheet.line(row).text else None
 
 
 def _unstated_exceptions(sheet: Sheet, events: dict[Place, Event]) -> Iterator[int]:
@@ -153,10 +181,14 @@ def _unstated_exceptions(sheet: Sheet, events: dict[Place, Event]) -> Iterator[i
         return
     if (stated := message_row(sheet, row, len(sheet))) is not None:
         yield stated
-    elif not any(event.sheet is sheet and event.row > row and EXCEPTION.match(event.line.text) for event in events.values()):
+    elif not any(
+        event.sheet is sheet and event.row > row and EXCEPTION.match(event.line.text) for event in events.values()
+    ):
         # A traceback cut off before its message still shows that something was raised.
         line = sheet.line(row)
-        events[Place(sheet, row)] = Event(sheet, row, line, line.text, mask(HEADER.decode()), None, [Place(sheet, row)], 1)
+        events[Place(sheet, row)] = Event(
+            sheet, row, line, line.text, "Traceback (most recent call last):", None, [Place(sheet, row)], 1
+        )
 
 
 def _last_rows(sheet: Sheet) -> Iterator[int]:

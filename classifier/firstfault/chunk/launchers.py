@@ -31,6 +31,10 @@ _SUMMARY_ENTRY = re.compile(
     r"rank +: (?P<rank>\d{1,7}) \(local_rank: (?P<local>\d{1,7})\).{0,200}?exitcode +: (?P<code>-?\d{1,4})",
     re.DOTALL,
 )
+# A launcher or a watchdog winding the other processes down.
+_FOLLOW_UP = re.compile(
+    r"Sending process \d+ closing|Killing subprocess|Terminating process \d+ via|Received a dump signal"
+)
 _MPI_PROCESS = re.compile(rb"Process name: \[\[\d+,\d+\],(\d{1,7})\]")
 _ATTEMPT = re.compile(r"(?P<run>.*)attempt_(?P<number>\d{1,7})[/\\]")
 _MOST_SUMMARIES = 1024
@@ -51,7 +55,7 @@ class Exit:
 
 
 def exit_in(event: Event) -> Exit | None:
-    text = event.line.text if len(event.line.text) < 3000 else clean(event.sheet.raw(event.row)[-200:].decode("latin-1"))
+    text = event.line.text
     if not (found := next(filter(None, (pattern.search(text) for pattern in _EXITS)), None)):
         return None
     groups = found.groupdict()
@@ -61,6 +65,10 @@ def exit_in(event: Event) -> Exit | None:
     if "Primary job" in text and (process := _MPI_PROCESS.search(event.sheet.data, event.sheet.start(event.row))):
         rank = int(process[1])
     return Exit(code, rank, numbers.get("local"), groups.get("host") or event.line.host)
+
+
+def is_follow_up(event: Event) -> bool:
+    return bool(_FOLLOW_UP.match(event.line.text))
 
 
 def summary_entry_around(place: Place) -> Exit | None:
@@ -86,11 +94,16 @@ def root_causes(sheet: Sheet, row: int) -> Iterator[Exit]:
 
 def _entry(data: bytes, rank_row: int) -> Exit | None:
     start = max(data.rfind(b"time ", max(rank_row - 600, 0), rank_row), 0)
-    if not (found := _SUMMARY_ENTRY.match(data[start : start + 900].decode(errors="replace"))):
+    if not (
+        found := _SUMMARY_ENTRY.match(
+            clean(data[start : start + 900].replace(b"\n", b" ").replace(b"\r", b" ").decode(errors="replace"))
+        )
+    ):
         return None
     is_root_cause = b"Root Cause" in data[max(start - 260, 0) : start]
-    host = clean(found["host"])
-    return Exit(int(found["code"]), int(found["rank"]), int(found["local"]), host, found["time"], is_root_cause)
+    return Exit(
+        int(found["code"]), int(found["rank"]), int(found["local"]), found["host"], found["time"], is_root_cause
+    )
 
 
 def last_attempt(names: Sequence[str]) -> tuple[list[bool], int]:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 import numpy as np
 
 from firstfault.normalise.lines import Line, parse_line
-from firstfault.normalise.restore import PACKED, restore_lines
+from firstfault.normalise.restore import PACKED, plain_rows, restore_lines, without_own_diagnosis
 from firstfault.read.excerpt import Excerpt
 from firstfault.read.scan import ALARM, LinePattern, Offsets, cut_lines, line_ends
 
@@ -18,13 +18,16 @@ _PROGRESS = LinePattern(
 )
 # Rows that are part of an error report or of a shutdown, and so no sign of life.
 _DEBRIS = LinePattern(
-    r'File "|    |frame #|\^\^|====|----|wandb|NCCL INFO|[Ww]arn|WARN|(?:time|host|rank|traceback) +: |\.so', caseless=False
+    r'File "|    |frame #|\^\^|====|----|wandb|NCCL INFO|[Ww]arn|WARN|(?:time|host|rank|traceback) +: |\.so',
+    caseless=False,
 )
 _MARKDOWN = re.compile(rb"^(?:#{2,4} [^\n#=]{3,80}$|```|<details>|\*\*[A-Z].{3,60}\*\*|- \[[ xX]\] )", re.MULTILINE)
 _TITLE = re.compile(rb"[^\n]{8,200}\n\r?\n[A-Z<][^\n]{0,400}?\b(?:I|[Ww]e|my|[Hh]i|[Hh]ello)\b")
 _WORDS_WITHOUT_DIGITS = re.compile(rb"[A-Za-z][^\d\x1b]{19,80}")
 # ".../attempt_0/3/stderr.log", "rank_3.log", "workerlog.3", "mpi/rank.03/stderr"
 _RANK_IN_PATH = re.compile(r"attempt_\d+/(?P<local>\d{1,7})/|(?<![a-z])(?:rank|workerlog)[._-]?(?P<rank>\d{1,7})(?!\d)")
+_COUNTER = re.compile(rb"\d+/\d+|(?:[Ss]tep|[Ii]ter|[Ee]poch|[Bb]atch)\w{0,5}['\"]?[ :=\[#]+[\d.]+")
+_MOST_LAST_WORDS = 64
 _OPENING_ROWS = 24
 _OPENING_PHRASES = 6
 _LONGEST_TO_RESTORE = 8 << 20
@@ -58,7 +61,8 @@ class Sheet:
                 self._stretches.append((newlines, line))
             pieces.append(data)
             reached = offset + len(data)
-        self.data = b"".join(pieces if pieces[-1].endswith(b"\n") else [*pieces, b"\n"])
+        data = b"".join(pieces if pieces[-1].endswith(b"\n") else [*pieces, b"\n"])
+        self.data = without_own_diagnosis(plain_rows(data))
 
     def _scan(self) -> None:
         self.ends = line_ends(self.data)
@@ -119,7 +123,13 @@ class Sheet:
     @cached_property
     def ordinary(self) -> Offsets:
         """The rows of ordinary output: neither blank, alarming nor debris."""
-        wanted = np.diff(self.ends, prepend=-1) > 16
+        first = self.raw(0)
+        margin = (
+            first.find(self.line(0).text[:12].encode())
+            if len(self) > 1 and self.raw(len(self) - 1)[:4] == first[:4]
+            else 0
+        )
+        wanted = np.diff(self.ends, prepend=-1) > 16 + max(margin, 0)
         wanted[self.alarms] = wanted[_DEBRIS.lines(self.data, self.ends)] = False
         return np.flatnonzero(wanted)
 
@@ -130,7 +140,8 @@ class Sheet:
 
     @cached_property
     def _opening_phrases(self) -> list[bytes]:
-        opening = self.data[: self.ends[min(_OPENING_ROWS, len(self) - 1)]].partition(b"Traceback (most")[0]
+        opening = self.data[: self.ends[min(_OPENING_ROWS, len(self) - 1)]].partition(b"(most recent call")[0]
+        opening = opening[: opening.rfind(b"\n") + 1]
         found = (_WORDS_WITHOUT_DIGITS.findall(row[:300]) for row in opening.splitlines() if not row.startswith(b" "))
         return list(dict.fromkeys(max(phrases, key=len) for phrases in found if phrases))[:_OPENING_PHRASES]
 
@@ -146,5 +157,17 @@ class Sheet:
         """Whether the job made progress, or started again, between two rows."""
         if last - first < 2:
             return False
-        steps = self.progress.searchsorted(last) - self.progress.searchsorted(first + 1)
-        return bool(steps >= STEPS_OF_LIFE) or self.restart_between(first, last) >= 0.5
+        return self.steps_between(first, last) >= STEPS_OF_LIFE or self.restart_between(first, last) >= 0.5
+
+    def steps_between(self, first: int, last: int) -> int:
+        """Progress between two rows. Many ranks that report one step, or redraw one bar, count once."""
+        rows = self.progress[self.progress.searchsorted(first + 1) : self.progress.searchsorted(last)]
+        if not 1 < len(rows) <= _MOST_LAST_WORDS:
+            return len(rows)
+        counters: set[bytes] = set()
+        for row in rows.tolist():
+            raw = self.raw(row)[:300]
+            counters.add(b"|".join(_COUNTER.findall(raw)) or raw)
+            if len(counters) > STEPS_OF_LIFE:
+                return len(rows)
+        return len(counters)

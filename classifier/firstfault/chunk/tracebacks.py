@@ -69,7 +69,9 @@ def traceback_before(sheet: Sheet, row: int) -> Traceback | None:
         before = b"\n".join(own_rows(sheet, row, end - 8 * size, end))
     header = first_header = before.rfind(HEADER)
     body = before[before.rfind(b"\n", 0, max(header, 0)) + 1 :] if header >= 0 else b"\n".join(rows[-30:])
-    while _CHAIN.search(_introduction(before, first_header)) and (earlier := before.rfind(HEADER, 0, first_header)) >= 0:
+    while (
+        _CHAIN.search(_introduction(before, first_header)) and (earlier := before.rfind(HEADER, 0, first_header)) >= 0
+    ):
         first_header = earlier
     introduction = _introduction(before, first_header)
     last_of_chain = _last_of_chain(sheet, row)
@@ -122,7 +124,7 @@ def _introduction(text: bytes, header: int) -> bytes:
 
 def _last_of_chain(sheet: Sheet, row: int) -> bytes:
     """The text from the header of the last traceback that the one at `row` leads to, if any."""
-    if not any(_CHAIN.search(text) for text in rows_after(sheet, row)[:9]):
+    if not any(_CHAIN.search(text) for text in rows_after(sheet, row)[:14]):
         return b""
     tracebacks = b"\n".join(rows_after(sheet, row, 3 * _WINDOW_BYTES)).split(HEADER)
     last = 0
@@ -140,8 +142,10 @@ def _innermost(rows: list[bytes]) -> tuple[str, str]:
         frame = frame or f"{file.decode(errors='replace')}:{(found['function'] or b'').decode()}"
         following = rows[position + 1] if position + 1 < len(rows) else b""
         # In a flattened log, the code shares the frame's row.
-        code = rows[position][found.end() :].strip() or (b"" if FRAME.search(following) else following)
-        source = parse_line(code).text.partition("^^")[0].strip()
+        code = parse_line(rows[position][found.end() :]).text or (
+            "" if FRAME.search(following) else parse_line(following).text
+        )
+        source = code.partition("^^")[0].strip()
         if not re.fullmatch(r"raise [\w.]+(?:\(\))?(?: from \w+)?", source):
             return frame, source
     return frame, ""

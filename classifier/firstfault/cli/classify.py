@@ -21,7 +21,9 @@ ACTION_EXIT_CODES = {"none": 0, "retry": 10, "fix": 11, "replace_node": 12, "inv
     help=f"Exit by the action: {', '.join(f'{code} {action}' for action, code in ACTION_EXIT_CODES.items())}.",
 )
 @model_option
-def classify(paths: tuple[str, ...], as_json: bool, exit_status: int | None, exit_code: bool, model: Path | None) -> None:
+def classify(
+    paths: tuple[str, ...], as_json: bool, exit_status: int | None, exit_code: bool, model: Path | None
+) -> None:
     """Diagnose one job from its logs.
 
     All the files and folders are read as one job. They may be compressed; "-" is standard input.

@@ -45,10 +45,15 @@ def _rows(diagnosis: Diagnosis, width: int) -> Iterator[str]:
             for each in diagnosis.suspects
         ],
         "Echoes": [
-            _dim(f"  {each.label}, line {each.line}{f', {rank_list(each.ranks)}' if each.ranks else ''}: {each.text}", width)
+            _dim(
+                f"  {each.label}, line {each.line}{f', {rank_list(each.ranks)}' if each.ranks else ''}: {each.text}",
+                width,
+            )
             for each in diagnosis.echoes
         ],
-        "Ignored": [_dim(f"  line {each.line} ({each.why}): {each.text}", width) for each in diagnosis.ignored[-_IGNORED_ROWS:]],
+        "Ignored": [
+            _dim(f"  line {each.line} ({each.why}): {each.text}", width) for each in diagnosis.ignored[-_IGNORED_ROWS:]
+        ],
         f"What to do ({diagnosis.action.replace('_', ' ')})": [
             row for advice in diagnosis.advice for row in _wrapped(advice, width, "  - ")
         ],
@@ -72,14 +77,21 @@ def _cause(cause: Cause, width: int) -> Iterator[str]:
     context = [row for row in cause.context.split("\n") if row.strip(" ^~")]
     stated = next((position for position in reversed(range(len(context))) if cause.text[:60] in context[position]), 0)
     yield from (_dim(f"  | {row}", width) for row in context[max(stated - _CONTEXT_ROWS, 0) : stated])
-    message = textwrap.wrap(cause.text, width, initial_indent="  > ", subsequent_indent="    ", max_lines=_MESSAGE_ROWS, placeholder=" …")
+    message = textwrap.wrap(
+        cause.text, width, initial_indent="  > ", subsequent_indent="    ", max_lines=_MESSAGE_ROWS, placeholder=" …"
+    )
     yield from (click.style(row, fg="red") for row in message)
     yield from (_dim(f"  | {row}", width) for row in context[stated + 1 : stated + _CONTEXT_ROWS])
 
 
 def _wrapped(text: str, width: int, lead: str = "") -> list[str]:
     return textwrap.wrap(
-        clean(text), width, initial_indent=lead, subsequent_indent=" " * len(lead), break_long_words=False, break_on_hyphens=False
+        clean(text),
+        width,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_long_words=False,
+        break_on_hyphens=False,
     )
 
 

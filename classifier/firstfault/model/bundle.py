@@ -91,7 +91,9 @@ def load_bundle(folder: Path) -> Bundle:
             lexical=from_arrays(LexicalHead, arrays, "lexical"),
             dense=from_arrays(Linear, arrays, "dense"),
             ranker=from_arrays(Ranker, arrays, "ranker"),
-            corpus=Issues(from_arrays(Index, arrays, "index"), arrays["labels"], (folder / ISSUES).read_bytes().splitlines()),
+            corpus=Issues(
+                from_arrays(Index, arrays, "index"), arrays["labels"], (folder / ISSUES).read_bytes().splitlines()
+            ),
             relevance=from_arrays(Linear, arrays, "relevance"),
             encoder_id=manifest["checksums"][ENCODER],
         )

@@ -1,5 +1,6 @@
 """Labels one message: by the head where it is sure, else by the nearest corpus entries."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,6 +14,8 @@ from firstfault.similar.index import Matches
 from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER
 
 _VOTERS = 5
+_A_LEANING = 0.3
+_RAISED = re.compile(r"[\w.]*(?:Error|Exception)\b(?<!^Error)")
 # For a line that ended a job, "harmless" mostly means an unseen wording: that weighs this much towards `unknown`.
 _HARMLESS_AS_UNKNOWN = 0.05
 
@@ -44,16 +47,26 @@ def guess(model: TextModel, masked: str) -> Guess:
     likeness = (matches.dense + matches.lexical) / 2
     sure = by_label[likeliest[0]] / total >= model.thresholds.head
     label = likeliest[0] if sure else _vote(model, matches, likeness, by_label, total)
+    if label is None:
+        label = _last_resort(model, masked, likeliest[0], by_label[likeliest[0]] / total)
     chances = {name: by_label.get(name, 0.0) / total for name in (*likeliest, label)}
     method: Method = "classifier" if sure else "neighbours"
     return Guess(masked, label, method, chances, harmless, float(likeness.max(initial=0)), vector, matches)
 
 
-def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[str, float], total: float) -> str:
+def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[str, float], total: float) -> str | None:
     voters = [match for match in (-likeness).argsort()[:_VOTERS] if likeness[match] >= model.thresholds.near]
     votes: Counter[str] = Counter()
     for match in voters:
         label = str(model.corpus.labels[matches.entries[match]])
         # The head's leaning settles a split vote.
         votes[label] += round(1000 * likeness[match] * (0.1 + by_label.get(label, 0.0) / total))
-    return votes.most_common(1)[0][0] if votes else UNKNOWN
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def _last_resort(model: TextModel, masked: str, likeliest: str, chance: float) -> str:
+    """Far from every report, an exception is what the generic label is for, and anything else is unknown."""
+    generic = next((name for name, label in model.taxonomy.items() if label.role == "generic"), None)
+    if chance >= _A_LEANING:
+        return likeliest
+    return generic if generic and _RAISED.match(masked) else UNKNOWN

@@ -48,7 +48,9 @@ class Forest:
         nodes = np.broadcast_to(self.roots, (len(rows), len(self.roots)))
         row_starts = np.arange(0, rows.size, rows.shape[1])[:, None]
         for _ in range(int(self.depth)):
-            nodes = self.left.take(nodes) + (rows.take(row_starts + self.feature.take(nodes)) > self.threshold.take(nodes))
+            nodes = self.left.take(nodes) + (
+                rows.take(row_starts + self.feature.take(nodes)) > self.threshold.take(nodes)
+            )
         total: Floats = self.value.take(nodes).sum(axis=1)
         return total
 

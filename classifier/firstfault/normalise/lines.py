@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from firstfault.normalise.records import record_lines
 
 _LONGEST = 4000
+_KEPT_END = 600
 
 # "\x1b[1;36m", and what is left of it once the escape byte is lost or spelled out: "[1;36m", "^[[0m".
 _CONTROL_CODES = re.compile(
@@ -56,6 +57,7 @@ _PREFIXES = {
 _LEADS = {
     " 3:": r" *(?P<task>\d{1,5}):(?= |$)",
     "node7:": r"(?!python|slurm|mlx|pip)(?P<host>(?:\d+\.){3}\d+|[a-z][a-z\d.-]{0,60}\d):(?= )",
+    "^C": r"(?:\^[A-Z\[\\]){1,20}",
     "trainer-1  |": r"(?P<service>[a-z][\w.-]{0,80}[-_]\w+) +\|",
 }
 _PREFIX = re.compile(
@@ -89,7 +91,9 @@ def clean(text: str) -> str:
 def parse_line(raw: bytes) -> Line:
     if raw.startswith(b"{") and (unpacked := record_lines(raw)):
         raw = unpacked[0]
-    text = clean(raw[:_LONGEST].decode(errors="replace")).rstrip()
+    if len(raw) > _LONGEST:
+        raw = raw[: _LONGEST - _KEPT_END] + " … ".encode() + raw[-_KEPT_END:]
+    text = clean(raw.decode(errors="replace")).rstrip()
     line = _split(text)
     cut = (bars[-1].end() if (bars := list(_PROGRESS_BAR.finditer(line.text))) else 0) if "/" in line.text else 0
     if not cut and (cut_in := _CUT_IN.search(line.text)):

@@ -20,12 +20,14 @@ _VARYING = re.compile(
     r"(?:[1-68]|10|16|32|64|86|256)(?:d|py)?\b|(?<![\w.:-])0(?![\w:]|\.\d))"
     r"|\d+(?:[.,:_-]\d+)*(?:e[+-]?\d+)?"
 )
-_REPEATS = re.compile(r"N(?:[, x]+-?N)+|([-=*^~#.!])\1{2,}|\[repeated Nx across cluster\].*")
+_COMMAND = re.compile(r"^\['.*\](?= exits with)")  # DeepSpeed's "['python', 'train.py'] exits with return code = 1"
+_REPEATS = re.compile(r"(?<![A-Z])N(?:[, x]+-?N\b)+|([-=*^~#.!])\1{2,}|\[repeated Nx across cluster\].*")
 
 
 @lru_cache(maxsize=4096)
 def mask(text: str) -> str:
     """What the model sees of a message, which may have several lines."""
+    text = _COMMAND.sub("[command]", text)
     lines = (_VARYING.sub(_stand_in, mask_secrets(line[:_LONGEST_LINE])) for line in text.split("\n"))
     return " ".join(_REPEATS.sub(_shorten, " ".join(lines)).split())
 

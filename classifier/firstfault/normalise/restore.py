@@ -3,8 +3,10 @@
 They are parted by carriage returns, which leave the file's line numbers as they are.
 """
 
+import os
 import re
 
+from firstfault.normalise.lines import parse_line
 from firstfault.normalise.records import record_lines
 from firstfault.read.scan import LinePattern
 
@@ -27,19 +29,53 @@ _STATEMENT = (
     rb"|(?:[a-z_]\w{0,40}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?:|(?<!raise )(?<!except )"
     rb"(?:KeyboardInterrupt|AssertionError|MemoryError|EOFError|StopIteration|NotImplementedError)(?![\w(,])"
     rb"|(?:[\w.]{1,60}: )?Exception: |[\w.-]{1,60}\.py: error: |\d{1,3}%\||Epoch \d+|step \d+[/ ]|\{'loss'|wandb: "
+    rb"|(?<!: )/\S{1,300}: |usage: |CUDA kernel errors|For debugging consider|Search for `|Segmentation fault \(|Killed\b(?<!: Killed)"
+    rb"|warnings?\.warn\(|rank_zero_warn\(|nccl[A-Z]\w+: |(?<!: )ptxas |```"
 )
-_LINE_START = re.compile(rb"(?<=\s)(?:(?P<prefix>%b|%b)|%b)" % (_WRITER, _STAMP, _STATEMENT))
-_PREFIX_END = re.compile(rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=])\s+$")
+_LINE_START = re.compile(rb"(?<=\s)(?:%b|%b|%b)" % (_WRITER, _STAMP, _STATEMENT))
+_PREFIX_END = re.compile(
+    rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=])\s+$"
+)
 _PREFIX_ONLY = re.compile(rb"\s*(?:%b|%b|\S{1,60}: )" % (_WRITER, _STAMP))
 _LONGEST_PREFIX = 130
+_DIGITS = re.compile(rb"\d+")
+_MARGIN = re.compile(rb".{2,}[>|:\])] ")  # "job#7 >> "
+_OWN_DIAGNOSIS = re.compile(
+    rb"firstfault: the job ended with (?:(?!firstfault: the job ended).){0,40000}?firstfault: end of diagnosis",
+    re.DOTALL,
+)
+_SAMPLE_BYTES = 16 << 10
+_LONGEST_TO_REWRITE = 8 << 20  # in a longer log, only the alarming records are unpacked
 
 
 def restore_lines(raw: bytes) -> bytes:
     if len(lines := record_lines(raw)) > 1:
         return b"\r".join(lines)
-    if b"call last):\\n" in raw or b":\\n  File " in raw:
+    if b"call last):\\n" in raw or (raw.count(b"\\n") > 2 and b"call last): " not in raw):
         return raw.replace(b"\\n", b"\r").replace(b'\\"', b'"').replace(b"\\'", b"'")
     return _unflatten(lines[0] if lines else raw)
+
+
+def without_own_diagnosis(data: bytes) -> bytes:
+    """`firstfault run` prints into the job's log, and its advice and issue titles would read as faults."""
+    if b"firstfault: the job ended" not in data:
+        return data
+    return _OWN_DIAGNOSIS.sub(lambda found: b"\n" * found[0].count(b"\n"), data)
+
+
+def plain_rows(data: bytes) -> bytes:
+    """Rewrites a log of JSON records as plain text, and drops a margin of an unknown form from every line."""
+    sample = [row[:_LONGEST_PREFIX] for row in data[:_SAMPLE_BYTES].split(b"\n", 40)[:-1]]
+    if len(data) > _LONGEST_TO_REWRITE or len(sample) < 3:
+        return data
+    if sum(row.startswith(b'{"') for row in sample) * 2 > len(sample):
+        return b"\n".join(b"\r".join(record_lines(row)) or row for row in data.split(b"\n"))
+    margin = _MARGIN.match(os.path.commonprefix([_DIGITS.sub(b"0", row) for row in (sample[0], sample[-1])]))
+    if not margin or not parse_line(margin[0] + b"-").text.strip("- ") or parse_line(sample[0]).time:
+        return data
+    pattern = re.compile(b"^" + re.escape(margin[0].rstrip()).replace(b"0", rb"\d+") + b" ?", re.MULTILINE)
+    stripped, count = pattern.subn(b"", data) if all(map(pattern.match, sample)) else (data, 0)
+    return stripped if count > 5 and count >= 0.9 * data.count(b"\n") and b"rror" not in margin[0] else data
 
 
 def _unflatten(raw: bytes) -> bytes:

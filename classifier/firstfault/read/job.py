@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from firstfault.errors import InputError, NoTextError
+from firstfault.read.archives import expand
 from firstfault.read.blocks import Blocks
 from firstfault.read.excerpt import Excerpt, condense, numbered
 from firstfault.read.sources import MAX_FILES, Log
@@ -15,7 +16,7 @@ def read_job(logs: Iterable[Log]) -> list[Excerpt]:
     excerpts: list[Excerpt] = []
     refusals: list[str] = []
     share, size, binary = _BUDGET_BYTES, 0, False
-    for log in logs:
+    for log in expand(logs):
         if len(excerpts) + len(refusals) >= MAX_FILES:
             raise InputError(f"the job has more than {MAX_FILES:,} files")
         blocks = Blocks(log)

@@ -23,7 +23,9 @@ class Issues:
     records: Sequence[bytes]
     """For each entry, a JSON object with `url`, `title`, `fix` and `masked`. Only matches are ever parsed."""
 
-    def similar(self, masked: str, label: str, matches: Matches, relevance: Linear, floor: float) -> Iterator[SimilarIssue]:
+    def similar(
+        self, masked: str, label: str, matches: Matches, relevance: Linear, floor: float
+    ) -> Iterator[SimilarIssue]:
         labels = self.labels[matches.entries]
         scores = sigmoid(relevance.logits(pair_features(matches, labels == label)))[:, 0]
         wanted = subject(masked)
@@ -33,7 +35,9 @@ class Issues:
             record = json.loads(self.records[matches.entries[match]])
             offered = subject(record["masked"])
             if wanted == offered or (wanted is None and labels[match] == label and "KeyError" in masked):
-                yield SimilarIssue(record["url"], record["title"], round(float(scores[match]), 3), str(labels[match]), record["fix"])
+                yield SimilarIssue(
+                    record["url"], record["title"], round(float(scores[match]), 3), str(labels[match]), record["fix"]
+                )
 
 
 def best_first(issues: Iterator[SimilarIssue]) -> list[SimilarIssue]:

@@ -13,7 +13,9 @@ _NAMES_ITS_SUBJECT = re.compile(
     r"(?:ModuleNotFound|Import|Key|Attribute|Name|UnboundLocal)Error: |FileNotFoundError: \[Errno|No module named"
     r"|TypeError: .*(?:keyword|positional) argument"
 )
-_SUBJECT = re.compile(r"(?:named|name|attribute|variable|argument|arguments:|argument:|directory:|KeyError:) ['\"]([^'\"]+)")
+_SUBJECT = re.compile(
+    r"(?:named|name|attribute|variable|argument|arguments:|argument:|directory:|KeyError:) ['\"]([^'\"]+)"
+)
 _IDENTIFIER = re.compile(r"[a-z]_[a-z]|[a-z][A-Z]|[a-z]\.[a-z]")
 _SHORT_MESSAGE_WORDS = 12
 

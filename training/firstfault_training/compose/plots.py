@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from firstfault.chunk.job import Job
+from firstfault.model.bundle import TextModel
 from firstfault.read.excerpt import Excerpt, numbered
-from firstfault.taxonomy import FINISHED, HARMLESS, NONE, UNKNOWN, WRAPPER, Taxonomy
+from firstfault.taxonomy import FINISHED, HARMLESS, NONE, UNKNOWN, WRAPPER
 from firstfault_training.compose.printer import CHAIN_DURING, CHAIN_FROM, Printer, is_exception
 from firstfault_training.examples import Example
 from firstfault_training.labelled_logs import Truth
@@ -16,14 +17,23 @@ _EXIT_CODES = {"process.killed": -9, "process.native_crash": -11, "process.cance
 _HOST_OOM = "memory.host_oom"
 
 
-def composed_jobs(examples: Sequence[Example], taxonomy: Taxonomy, count: int) -> Iterator[tuple[Job, Truth]]:
+def composed_jobs(unseen: Sequence[Example], model: TextModel, count: int) -> Iterator[tuple[Job, Truth]]:
+    """The model has not learnt the messages, so the ranker meets it as unsure as real logs find it."""
+    chance = random.Random(0)
+    taxonomy = model.taxonomy
+    guessed = model.lexical.logits([each["masked"] for each in unseen]).argmax(axis=1)
+    # Written examples are rarer in wording than what real jobs print, so most of the misread ones are left out.
+    examples = [
+        each
+        for each, best in zip(unseen, guessed, strict=True)
+        if model.classes[best] == each["label"] or chance.random() < 0.25
+    ]
     pools: defaultdict[str, list[Example]] = defaultdict(list)
     for each in examples:
         kind = taxonomy[each["label"]].role if each["label"] in taxonomy else each["label"]
         pools[kind].append(each)
         pools[f"{kind} {'exception' if is_exception(each['text']) else 'line'}"].append(each)
         pools[f"{each['label']}: {'exception' if is_exception(each['text']) else 'line'}"].append(each)
-    chance = random.Random(0)
     for _ in range(count):
         plot = _Plot(pools, chance)
         label = plot.tell()
@@ -31,8 +41,15 @@ def composed_jobs(examples: Sequence[Example], taxonomy: Taxonomy, count: int) -
 
 
 def _as_job(rows: Sequence[tuple[bool, str, bool]], label: str, *, split: bool) -> tuple[Job, Truth]:
-    files = {"job.out": [row for row in rows if not (split and row[0])], "job.err": [row for row in rows if split and row[0]]}
-    excerpts = [Excerpt(name, list(numbered(["\n".join(row[1] for row in own).encode() + b"\n"]))) for name, own in files.items() if own]
+    files = {
+        "job.out": [row for row in rows if not (split and row[0])],
+        "job.err": [row for row in rows if split and row[0]],
+    }
+    excerpts = [
+        Excerpt(name, list(numbered(["\n".join(row[1] for row in own).encode() + b"\n"])))
+        for name, own in files.items()
+        if own
+    ]
     places = {name: [line for line, row in enumerate(own, 1) if row[2]] for name, own in files.items()}
     return Job.of(excerpts), Truth(label, places=places)
 
@@ -71,6 +88,10 @@ class _Plot:
         if ending == NONE or not self._pools[ending]:
             self._end_well()
             return NONE
+        if ending == WRAPPER and self._often(0.15):
+            out.say("Traceback (most recent call last):", cause=True)  # the log was cut off in mid-traceback
+            out.say('  File "/app/train.py", line 12, in <module>\n    main()\n' * self._chance.randint(1, 9))
+            return UNKNOWN
         if ending == WRAPPER:
             out.close(rank, 1, cause=True)
             return UNKNOWN
@@ -98,13 +119,20 @@ class _Plot:
             return
         for _ in range(self._chance.choice((1, 1, 1, 3))):
             if draw < 0.55:
-                out.log(self._chance.choice(("attempt 1 of 3", "skipping this sample", "falling back")), ("ERROR", "WARNING", ""))
+                out.log(
+                    self._chance.choice(("attempt 1 of 3", "skipping this sample", "falling back")),
+                    ("ERROR", "WARNING", ""),
+                )
                 out.traceback(message, None, top="fetch")
             elif draw < 0.9:
-                out.log(self._text(self._chance.choice(("fault line", "fault"))), ("WARNING", "WARNING", "ERROR", "INFO", ""), rank)
+                out.log(
+                    self._text(self._chance.choice(("fault line", "fault"))),
+                    ("WARNING", "WARNING", "ERROR", "INFO", ""),
+                    rank,
+                )
             else:
                 out.traceback(message, None)  # a side script, or an earlier command of the job script
-            out.work(self._chance.choice((5, 9, 25) if must_go_on or draw >= 0.55 else (0, 1, 5, 25)))
+            out.work(self._chance.choice((5, 9, 25, 70) if must_go_on or draw >= 0.55 else (0, 1, 5, 25)))
 
     def _in_background(self, message: str) -> None:
         words, top = self._chance.choice(
@@ -125,26 +153,46 @@ class _Plot:
             self._noise()
 
     def _end_well(self) -> None:
-        self.out.work(self._chance.choice((1, 4, 20)))
-        if self._often(0.6):
+        self.out.work(self._chance.choice((1, 4, 20, 80, 250)))
+        if self._often(0.1):
+            self._stumble_on()
+        elif self._often(0.6):
             self.out.say(self._text(FINISHED), error=False)
             self._shut_down()
+            if self._often(0.1):
+                self.out.log(self._text("waiting line"), ("WARNING",))  # ranks see each other leave
         elif self._often(0.5):
             self._noise()
 
-    def _echo(self, rank: int | None, kind: str = "waiting", *, cause: bool = False) -> None:
-        message = self._text(kind)
+    def _stumble_on(self) -> None:
+        """A log that just stops, soon after yet another of the errors that the job has been catching all along."""
+        message = self._text("generic exception")
+        for _ in range(self._chance.randint(3, 9)):
+            self.out.work(self._chance.choice((5, 12)))
+            self.out.log("skipping this sample", ("ERROR", "WARNING"))
+            self.out.traceback(message, None, top="score")
+        self.out.work(self._chance.choice((0, 1, 3)))
+
+    def _echo(self, rank: int | None, kind: str = "waiting") -> None:
+        messages = [self._text(kind) for _ in range(self._chance.choice((1, 1, 2, 4)))]
         for other in (other for other in range(self.out.size) if other != rank and self._often(0.8)):
-            self.out.state(message, other, cause=cause)
+            for message in messages:
+                self.out.state(message, other)
+        if self.out.size > 1 and self._often(0.2):
+            self.out.say("Fatal Python error: Aborted")
 
     def _end_by_signal(self, label: str, rank: int) -> str:
         """Rule 2: a signal stands only until something explains it."""
-        if self._often(0.3):
+        if not (alone := self._often(0.6)):
             self._echo(rank)
         explained = label == "process.killed" and self._often(0.4) and bool(self._pools[f"{_HOST_OOM}: line"])
         if explained:
             self.out.say("run.sh: line 9:  4121 Killed                  python train.py" if self.out.size == 1 else "")
-        self.out.close(rank, _EXIT_CODES[label], cause=not explained)
+        self.out.close(
+            rank,
+            -6 if label == "process.native_crash" and alone and self._often(0.4) else _EXIT_CODES[label],
+            cause=not explained,
+        )
         if explained:
             self.out.say(self._text(f"{_HOST_OOM}: line"), cause=True)
         return _HOST_OOM if explained else label
@@ -154,7 +202,7 @@ class _Plot:
         if signal_first:
             self.out.state(self._text("stop"), None)
         self.out.state(message, None, cause=True)
-        self.out.work(self._chance.choice((0, 0, 0, 0, 1, 2, 6)))
+        self.out.work(self._chance.choice((0, 0, 0, 0, 1, 2, 6, 20 * explains)))  # a scheduler allows some grace
         if not signal_first and self._often(0.4):
             self.out.state(self._text("stop"), None, cause=not explains)
         if self._often(0.25):
@@ -174,17 +222,22 @@ class _Plot:
         for each in range(out.size) if self._often(0.25) else (rank,):
             self._raise(fault["text"], kind, each)
         if last and out.size > 1 and is_exception(fault["text"]) and self._often(0.12):
+            if own_node := self._often(0.4):
+                out.close(rank, 1)
             out.work(self._chance.choice((8, 60, 250)), without=rank)  # the other ranks do not notice for a while
             if out.ranked_progress and self._often(0.4):
                 return
-            self._echo(rank) if self._often(0.6) else None
-            out.close(rank, 1)
+            if own_node or self._often(0.6):
+                self._echo(rank)
+            out.close((rank + own_node) % out.size, -6 if own_node else 1)
             return
         out.work(self._chance.choice((0, 0, 0, 0, 1, 2)))
         if not echo_first and kind != "waiting" and self._often(0.5):
             self._echo(rank)
         if kind == "fault" and self._often(0.1):
             self._echo(rank, "generic exception")
+        if kind == "waiting" and out.has_rank_prefix and self._often(0.3):
+            out.state(self._text("fault exception"), rank)  # it goes on with the aborted collective's garbage
         self._aftermath(rank, kind)
 
     def _raise(self, message: str, kind: str, rank: int) -> None:
@@ -195,7 +248,10 @@ class _Plot:
         elif draw < 0.7:
             out.traceback(message, rank, top="load", cause=True)
             out.chain(self._chance.choice((CHAIN_FROM, CHAIN_DURING)), rank)
-            out.traceback(self._text(self._chance.choice((f"{WRAPPER} exception", "generic exception")[: 1 + (kind == "fault")])), rank)
+            out.traceback(
+                self._text(self._chance.choice((f"{WRAPPER} exception", "generic exception")[: 1 + (kind == "fault")])),
+                rank,
+            )
         elif draw < 0.78:
             out.traceback(self._text("generic exception"), rank, top="lookup", cause=kind == "generic")
             out.chain(CHAIN_DURING, rank)
@@ -212,11 +268,13 @@ class _Plot:
     def _aftermath(self, rank: int, kind: str) -> None:
         """Rule 7: what comes after the first fault does not replace it."""
         out, draw = self.out, self._chance.random()
-        aborted = draw < 0.12 or (kind == "waiting" and draw < 0.6)
+        aborted = draw < 0.2 or (kind == "waiting" and draw < 0.6)
         if aborted and kind != "signal":
             out.say(self._chance.choice(("Aborted (core dumped)", "Fatal Python error: Aborted", "")))
         if self._often(0.85):
-            out.close(rank, -6 if aborted else 1, summary=self._often(0.85))
+            out.close(
+                (rank + (aborted and self._often(0.6))) % out.size, -6 if aborted else 1, summary=self._often(0.85)
+            )
         if 0.6 < draw < 0.66:
             out.state(self._text("outside line" if self._often(0.5) else "stop"), None)  # it hung until it was ended
         elif 0.66 < draw < 0.72:

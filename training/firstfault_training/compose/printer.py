@@ -5,7 +5,19 @@ from collections.abc import Sequence
 
 from firstfault.chunk.tracebacks import EXCEPTION
 
-LAUNCHERS = ("plain", "plain", "plain", "torchrun", "torchrun", "torchrun", "srun", "deepspeed", "spawn", "mpirun", "ray")
+LAUNCHERS = (
+    "plain",
+    "plain",
+    "plain",
+    "torchrun",
+    "torchrun",
+    "torchrun",
+    "srun",
+    "deepspeed",
+    "spawn",
+    "mpirun",
+    "ray",
+)
 
 _OPENINGS = (
     "Setting ds_accelerator to cuda (auto detect)",
@@ -40,8 +52,13 @@ class Printer:
         self.launcher = chance.choice(LAUNCHERS)
         self.size = 1 if self.launcher == "plain" else chance.choice((2, 4, 4, 8))
         forms = {"torchrun": ("[rank{}]: ", "[rank{}]: ", "[default{}]:", ""), "srun": ("{}: ", "[rank{}]: ", "")}
-        forms |= {"deepspeed": ("[rank{}]: ", ""), "mpirun": ("[1,{}]<stderr>:", ""), "ray": ("(Worker rank={0} pid=41{0}) ",)}
+        forms |= {
+            "deepspeed": ("[rank{}]: ", ""),
+            "mpirun": ("[1,{}]<stderr>:", ""),
+            "ray": ("(Worker rank={0} pid=41{0}) ",),
+        }
         self._prefix = chance.choice(forms.get(self.launcher, ("",)))
+        self.has_rank_prefix = "rank" in self._prefix
         self.ranked_progress = bool(self._prefix) and chance.random() < 0.3
         self._opening = chance.sample(_OPENINGS, chance.choice((0, 0, 2, 4, 6)))
         self._progress = chance.choice(_PROGRESS)
@@ -69,8 +86,13 @@ class Printer:
     def traceback(self, message: str, rank: int | None, *, top: str = "<module>", cause: bool = False) -> None:
         """`top` is the outermost function: `<module>` unless the exception was caught."""
         self.say("Traceback (most recent call last):", rank)
-        for function in (top, *self.chance.sample(("train", "forward", "step", "load", "build"), self.chance.randint(0, 4))):
-            self.say(f'  File "/app/{function.strip("<>_")}.py", line 12, in {function}\n    result = call(state)', rank)
+        for function in (
+            top,
+            *self.chance.sample(("train", "forward", "step", "load", "build"), self.chance.randint(0, 4)),
+        ):
+            self.say(
+                f'  File "/app/{function.strip("<>_")}.py", line 12, in {function}\n    result = call(state)', rank
+            )
         self.say(message, rank, cause=cause)
 
     def state(self, message: str, rank: int | None, *, cause: bool = False) -> None:
@@ -78,7 +100,7 @@ class Printer:
         if is_exception(message):
             self.traceback(message, rank, cause=cause)
         else:
-            self.log(message, ("", "", "", "ERROR"), rank if self.chance.random() < 0.6 else None, cause=cause)
+            self.log(message, ("", "", "ERROR"), rank if self.chance.random() < 0.6 else None, cause=cause)
 
     def chain(self, words: str, rank: int | None) -> None:
         self.say(f"\n{words}\n", rank)
@@ -90,11 +112,15 @@ class Printer:
             self._torchrun(rank, code, others, cause, summary)
         elif self.launcher == "deepspeed":
             for other in range(self.size):
-                self.say(f"[2025-03-04 10:11:12,345] [INFO] [launch.py:315:sigkill_handler] Killing subprocess 41{other}")
+                self.say(
+                    f"[2025-03-04 10:11:12,345] [INFO] [launch.py:315:sigkill_handler] Killing subprocess 41{other}"
+                )
             command = "['/usr/bin/python', '-u', 'train.py', '--local_rank=3']"
             self.log(f"{command} exits with return code = {code}", ("ERROR",), cause=cause)
         elif self.launcher == "srun":
-            how = {-9: "Killed", -11: "Segmentation fault", -6: "Aborted", -15: "Terminated"}.get(code, f"Exited with exit code {code}")
+            how = {-9: "Killed", -11: "Segmentation fault", -6: "Aborted", -15: "Terminated"}.get(
+                code, f"Exited with exit code {code}"
+            )
             self.say(f"srun: error: node7: task {rank}: {how}", cause=cause)
             if self.chance.random() < 0.5:
                 self.say("srun: Terminating StepId=812.0")
@@ -102,19 +128,37 @@ class Printer:
                 self.say(f"srun: error: node7: task {others[0]}: Terminated\nsrun: Force Terminated StepId=812.0")
         elif self.launcher == "spawn":
             how = f"signal {_SIGNALS[code]}" if code < 0 else f"exit code {code}"
-            self.traceback(f"torch.multiprocessing.spawn.ProcessExitedException: process {rank} terminated with {how}", None, cause=cause)
+            self.traceback(
+                f"torch.multiprocessing.spawn.ProcessExitedException: process {rank} terminated with {how}",
+                None,
+                cause=cause,
+            )
         elif self.launcher == "mpirun":
-            self.say("Primary job  terminated normally, but 1 process returned\na non-zero exit code.", cause=cause and code > 0)
+            self.say(
+                "Primary job  terminated normally, but 1 process returned\na non-zero exit code.",
+                cause=cause and code > 0,
+            )
             if code < 0:
-                self.say(f"mpirun noticed that process rank {rank} with PID 0 on node node7 exited on signal {-code}.", cause=cause)
+                self.say(
+                    f"mpirun noticed that process rank {rank} with PID 0 on node node7 exited on signal {-code}.",
+                    cause=cause,
+                )
         elif cause:
-            self.say({-9: "Killed", -15: "Terminated"}.get(code, "Segmentation fault" if code < 0 else "Job failed with exit code 1"), cause=True)
+            self.say(
+                {-9: "Killed", -15: "Terminated"}.get(
+                    code, "Segmentation fault" if code < 0 else "Job failed with exit code 1"
+                ),
+                cause=True,
+            )
 
     def _torchrun(self, rank: int, code: int, others: list[int], cause: bool, summary: bool) -> None:
         prefix = "0304 10:11:12.345000 40 torch/distributed/elastic/multiprocessing/api.py:897] "
         for other in others:
             self.say(f"W{prefix}Sending process 41{other} closing signal SIGTERM")
-        self.say(f"E{prefix}failed (exitcode: {code}) local_rank: {rank} (pid: 41{rank}) of binary: /usr/bin/python", cause=cause)
+        self.say(
+            f"E{prefix}failed (exitcode: {code}) local_rank: {rank} (pid: 41{rank}) of binary: /usr/bin/python",
+            cause=cause,
+        )
         if not summary:
             return
         self.traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ", None)
@@ -126,10 +170,16 @@ class Printer:
         self.say("=" * 60)
 
     def _entry(self, rank: int, code: int, *, cause: bool) -> None:
-        self.say(f"[0]:\n  time      : 2025-03-04_10:11:12\n  host      : node7\n  rank      : {rank} (local_rank: {rank})")
+        self.say(
+            f"[0]:\n  time      : 2025-03-04_10:11:12\n  host      : node7\n  rank      : {rank} (local_rank: {rank})"
+        )
         self.say(f"  exitcode  : {code} (pid: 41{rank})", cause=cause)
         self.say("  error_file: <N/A>")
-        reason = f"Signal {-code} ({_SIGNALS[code]}) received by PID 41{rank}" if code < 0 else "To enable traceback see: https://pytorch.org"
+        reason = (
+            f"Signal {-code} ({_SIGNALS[code]}) received by PID 41{rank}"
+            if code < 0
+            else "To enable traceback see: https://pytorch.org"
+        )
         self.say(f"  traceback : {reason}", cause=cause)
 
 

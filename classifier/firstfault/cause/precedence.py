@@ -1,0 +1,106 @@
+"""The taxonomy's rules on which event accounts for which, as weights that the ranker takes as evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstfault.cause.candidates import Candidate
+from firstfault.model.lexical import Floats
+
+Relation = NDArray[np.bool_]
+
+# `abort` is a SIGABRT, which is how C++ code ends after any error. `signal_exit` is a launcher's word that a signal
+# ended the first process to fail.
+PARTS = ("wrapper", "fault", "generic", "waiting", "signal", "stop", "outside", "abort", "signal_exit")
+
+_ECHOES = {"wrapper": 1, "waiting": 1, "signal": 1, "stop": 1, "abort": 1, "signal_exit": 1}
+_ACCOUNTS_FOR_LATER: dict[str, dict[str, float]] = {
+    "fault": {**_ECHOES, "fault": 0.4, "generic": 0.7, "outside": 0.8},
+    "generic": {**_ECHOES, "fault": 0.3, "generic": 0.4, "outside": 0.8},
+    "outside": {**_ECHOES, "fault": 0.7, "generic": 0.9, "outside": 0.4},
+    "waiting": {"wrapper": 1, "abort": 1, "stop": 0.8, "outside": 0.6, "waiting": 0.4, "generic": 0.3, "signal": 0.3},
+    "signal": {**_ECHOES, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
+    "signal_exit": {**_ECHOES, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
+    "stop": {**_ECHOES, "stop": 0.4, "signal_exit": 0.6, "generic": 0.8, "fault": 0.5},
+    "abort": {"wrapper": 1, "waiting": 0.7, "stop": 1, "abort": 0.4},
+}
+# Output is buffered, and schedulers give their reason last.
+_ACCOUNTS_FOR_EARLIER: dict[str, dict[str, float]] = {
+    "fault": {**_ECHOES, "waiting": 0.7, "stop": 0.4},
+    "generic": {"wrapper": 1, "waiting": 0.6, "abort": 0.5},
+    "outside": {"wrapper": 0.7, "stop": 1, "signal": 0.7, "signal_exit": 0.7},
+    "waiting": {"wrapper": 1, "abort": 0.7},
+    "signal": {"wrapper": 1, "waiting": 0.6},
+    "signal_exit": {"wrapper": 1, "waiting": 0.9},
+    "stop": {"wrapper": 0.5},
+    "abort": {"wrapper": 1},
+}
+
+
+def _matrix(rules: dict[str, dict[str, float]]) -> Floats:
+    return np.array([[rules.get(other, {}).get(own, 0) for other in PARTS] for own in PARTS], dtype=np.float32)
+
+
+_BY_EARLIER, _BY_LATER = _matrix(_ACCOUNTS_FOR_LATER), _matrix(_ACCOUNTS_FOR_EARLIER)
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """For each two events, how the one of the column stands to the one of the row."""
+
+    same_file: Relation
+    same_rank: Relation
+    together: Relation
+    """In the same episode."""
+    earlier: Relation
+    earlier_episode: Relation
+    before: Relation
+    after: Relation
+
+    @classmethod
+    def of(cls, candidates: Sequence[Candidate]) -> "Pairs":
+        files = np.array([id(each.event.sheet) for each in candidates])
+        lines = [each.event.line for each in candidates]
+        # An unknown rank becomes NaN, which equals nothing.
+        ranks = np.array([line.local_rank if line.rank is None else line.rank for line in lines], dtype=float)
+        episodes = np.array([each.episode for each in candidates])
+        same_file, together = files[:, None] == files, episodes[:, None] == episodes
+        earlier = np.tri(len(candidates), k=-1, dtype=bool)
+        # Little orders the files of a job, so what another file holds counts on both sides.
+        before, after = together & (earlier | ~same_file), together & (earlier.T | ~same_file)
+        return cls(same_file, ranks[:, None] == ranks, together, earlier, episodes[:, None] < episodes, before, after)
+
+
+def most(among: Relation, values: Floats) -> Floats:
+    greatest: Floats = (among * values).max(axis=1)
+    return greatest
+
+
+def precedence(own: dict[str, Floats], form: Floats, pairs: Pairs) -> tuple[Floats, ...]:
+    """For each event: how far others account for it, its claim to be first, how far that lags the best, and whether
+    other ranks waited for it in a later episode. `own` holds the events' own features by name."""
+    aborts = own["is_abort"]
+    signal_exits = own["is_signal_exit"] * (1 - aborts)
+    parts = np.column_stack([*(own[part] * (1 - aborts - signal_exits) for part in PARTS[:-2]), aborts, signal_exits])
+    shares = parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-6)
+    # A line is weaker evidence than a traceback, but it has to count against a bare exit code.
+    weight = np.minimum(form * 1.5, 1) * np.minimum(own["chance"] + 0.5 * own["is_exception"] + 0.3, 1)
+    others = (parts * weight[:, None]).T
+    waiting, echo = weight * own["waiting"], own["waiting"] + own["wrapper"] + aborts
+    # One rank's lines are in their true order: what it raises after it timed out is a result of that.
+    after = pairs.after & ~(pairs.same_rank & (own["waiting"] > 0.5)[:, None])
+    # Other ranks and nodes may run on, or flush their output, long after one has died.
+    died = own["uncaught"] * (1 - own["in_background"]) * (own["fault"] + own["generic"]) * own["has_rank"]
+    died *= own["restart_after"] < 0.5
+    accounted = np.maximum.reduce(
+        [
+            most(pairs.before, shares @ _BY_EARLIER @ others),
+            most(after, shares @ _BY_LATER @ others),
+            most(pairs.same_rank & pairs.together & pairs.earlier, waiting) * 0.9 * (1 - echo),
+            most(pairs.earlier_episode, died) * echo,
+        ]
+    )
+    claim = weight * parts[:, 1:].sum(axis=1) * (1 - accounted)
+    return accounted, claim, most(pairs.together, claim) - claim, died * most(pairs.earlier_episode.T, waiting)

@@ -1,0 +1,81 @@
+"""`firstfault train` and `firstfault evaluate`."""
+
+import logging
+from pathlib import Path
+
+import click
+
+from firstfault.cli.options import model_option, needs_extra
+from firstfault.errors import FirstfaultError
+from firstfault_model import BUNDLE
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--data", type=_NEW_FOLDER, default="data", help="The taxonomy and the training data.")
+@click.option("-o", "--out", type=_NEW_FOLDER, default="build/bundle", help="Where to write the bundle.")
+@click.option("--logs", type=_FOLDER, multiple=True, help="A set of labelled logs to learn from as well.")
+@click.option(
+    "--calibrate-on",
+    type=_FOLDER,
+    multiple=True,
+    help="A set of labelled logs to rank and calibrate on; writes DATA/rows.",
+)
+@click.option("--taught", is_flag=True, help="Fold in the examples stored by `firstfault teach`.")
+@click.option("--keep-encoder", is_flag=True, help="Reuse the encoder of --model: minutes quicker, and no torch.")
+@model_option
+@click.option("--base-model", default="sentence-transformers/paraphrase-MiniLM-L3-v2", help="The encoder to fine-tune.")
+@click.option("--epochs", type=click.IntRange(0), default=8)
+@click.option("--leave-out", multiple=True, metavar="LABEL", help="Train without a label, to measure the fallback.")
+@click.option("--name", default="1.0", help="What diagnoses give as their `model`.")
+def train(
+    data: Path,
+    out: Path,
+    logs: tuple[Path, ...],
+    calibrate_on: tuple[Path, ...],
+    taught: bool,
+    keep_encoder: bool,
+    model: Path | None,
+    base_model: str,
+    epochs: int,
+    leave_out: tuple[str, ...],
+    name: str,
+) -> None:
+    """Train a model bundle."""
+    logger = logging.getLogger("firstfault_training")
+    logger.setLevel(logging.INFO)
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    with needs_extra("train"):
+        from firstfault_training import sources, train
+
+        recipe = train.Recipe(name, base_model, epochs, (model or BUNDLE) if keep_encoder else None)
+        try:
+            train.train(sources.Sources(data, logs, calibrate_on, taught, leave_out), recipe, out)
+        except OSError as error:
+            raise FirstfaultError(f"training stopped: {str(error).splitlines()[0]}") from error
+    click.echo(f"Wrote {out}. Use it with --model {out}.")
+
+
+@click.command()
+@click.argument("sets", nargs=-1, required=True, type=_FOLDER, metavar="DIR...")
+@model_option
+@click.option(
+    "--card", type=_NEW_FOLDER, metavar="DIR", help="Also write a model card, with its plots, into this folder."
+)
+def evaluate(sets: tuple[Path, ...], model: Path | None, card: Path | None) -> None:
+    """Score a model bundle on sets of labelled logs."""
+    from firstfault.classifier import Classifier
+    from firstfault_training.scoring import Score
+
+    classifier = Classifier(model)
+    scores = [Score.of(classifier, folder) for folder in sets]
+    for score in scores:
+        click.echo(score.name)
+        for check, figure in score.figures().items():
+            click.echo(f"  {check:<26}{figure}")
+    if card:
+        with needs_extra("train"):
+            from firstfault_training.card import write_card
+        click.echo(f"Wrote {write_card(model or BUNDLE, scores, card)}.")

@@ -1,0 +1,81 @@
+"""Measures a text model on the examples that it was not fitted to."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from firstfault.model.bundle import TextModel
+from firstfault.model.guess import Guess, guess
+from firstfault.similar.issues import best_first
+from firstfault.similar.relevance import says_too_little
+from firstfault.taxonomy import UNKNOWN
+from firstfault_training.examples import COSTLY_LABELS, Example
+from firstfault_training.text_model import head_logits
+
+Marks = dict[str, list[bool]]
+
+
+def held_out_marks(
+    model: TextModel, indexed: Sequence[Example], held_out: Sequence[Example]
+) -> dict[str, tuple[int, int]]:
+    """For each check, how many passed, and of how many."""
+    reports = [each for each in held_out if each["record"]]
+    marks = _report_marks(model, indexed, reports) | _ablations(model, reports, "reports")
+    marks |= _ablations(model, [each for each in held_out if not each["record"]], "messages")
+    return {check: (sum(passed), len(passed)) for check, passed in marks.items() if passed}
+
+
+def _report_marks(model: TextModel, indexed: Sequence[Example], reports: Sequence[Example]) -> Marks:
+    records = [each for each in indexed if each["record"]]
+    problems = {each["problem"] for each in records}
+    marks: Marks = {}
+    for report in reports:
+        meaning = guess(model, report["masked"])
+        checks = {"label": meaning.label == report["label"]}
+        if report["label"] in COSTLY_LABELS:
+            checks[f"label, {report['label']}"] = checks["label"]
+        shown = [each for url in _shown(model, meaning) for each in records if f'"{url}"' in each["record"]]
+        if report["problem"] in problems:
+            checks["same problem in the top three"] = any(each["problem"] == report["problem"] for each in shown)
+        else:
+            checks["new problem: a wrong-label issue is shown"] = any(
+                each["label"] != report["label"] for each in shown
+            )
+            checks["new problem: nothing is shown"] = not shown
+        for check, passed in checks.items():
+            marks.setdefault(check, []).append(passed)
+    return marks
+
+
+def _shown(model: TextModel, meaning: Guess) -> list[str]:
+    if meaning.label == UNKNOWN or says_too_little(
+        meaning.masked, generic=model.taxonomy[meaning.label].role == "generic"
+    ):
+        return []
+    found = model.corpus.similar(
+        meaning.masked, meaning.label, meaning.matches, model.relevance, model.thresholds.similar
+    )
+    return [issue.url for issue in best_first(found)[:3]]
+
+
+def _ablations(model: TextModel, examples: Sequence[Example], name: str) -> Marks:
+    if not examples:
+        return {}
+    lexical, dense = head_logits(model, examples)
+    both = dense + lexical @ model.dense.weights[-len(model.classes) :]
+    answers = {
+        "TF-IDF alone": [model.classes[best] for best in lexical.argmax(axis=1)],
+        "encoder alone": [model.classes[best] for best in dense.argmax(axis=1)],
+        "both": [model.classes[best] for best in both.argmax(axis=1)],
+    }
+    if name == "reports":
+        answers["neighbours alone"] = [_nearest_label(model, each["masked"]) for each in examples]
+    return {
+        f"{name}: {part}": [label == each["label"] for label, each in zip(labels, examples, strict=True)]
+        for part, labels in answers.items()
+    }
+
+
+def _nearest_label(model: TextModel, masked: str) -> str:
+    matches = guess(model, masked).matches
+    nearest = matches.entries[(-matches.dense - matches.lexical).argsort()[:3]]
+    return Counter(model.corpus.labels[nearest].tolist()).most_common(1)[0][0] if len(nearest) else UNKNOWN
