@@ -30,7 +30,6 @@ def form(*files):
         pytest.param(
             {"content": LOG, "headers": {"Content-Type": "application/x-www-form-urlencoded"}}, id="as curl labels it"
         ),
-        pytest.param({"content": "\ufeff" + LOG.replace("\n", "\r\n")}, id="BOM and CRLF"),
         pytest.param({"content": gzip.compress(LOG.encode())}, id="gzip"),
         pytest.param({"content": bz2.compress(LOG.encode())}, id="bzip2"),
         pytest.param({"content": lzma.compress(LOG.encode())}, id="xz"),

@@ -1,7 +1,13 @@
 import hmac
+from contextlib import asynccontextmanager
 
 import pytest
+from fastapi import APIRouter
+from fastapi.testclient import TestClient
 
+from firstfault_serve.app import create_app
+from firstfault_serve.bot import webhook
+from firstfault_serve.settings import Settings
 from logs import oom
 
 TOKEN = "0123456789abcdef"
@@ -76,3 +82,19 @@ def test_the_bots_webhook_needs_its_signature_and_not_the_token(client_of, monke
 
     assert client.post("/v1/github", content="{}", headers=signed).status_code == 202
     assert client.post("/v1/github", content="{}").json()["error"]["code"] == "unauthorized"
+
+
+def test_shutdown_waits_for_the_bots_work(classifier, monkeypatch):
+    finished = []
+
+    @asynccontextmanager
+    async def lifespan(_):
+        yield
+        finished.append("work")
+
+    monkeypatch.setattr(webhook, "router", lambda _: APIRouter(lifespan=lifespan))
+
+    with TestClient(create_app(classifier, Settings())):
+        assert finished == []
+
+    assert finished == ["work"]
