@@ -7,13 +7,14 @@ A SET is a folder whose logs/ holds one job a file, plain, .gz or .tar.gz. Linux
 
 import argparse
 import gzip
-import multiprocessing
 import os
 import subprocess
 import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -49,6 +50,19 @@ def nvrx(path: Path) -> None:
         RestartAgent().run(RestartAgentRequest(log_path=str(path), job_id=path.name, cycle_id=1))
 
 
+def nvrx_on_all(folder: Path) -> None:
+    with ProcessPoolExecutor(CORES) as pool:
+        list(pool.map(nvrx, sorted(folder.iterdir())))
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds by the clock, and the CPU seconds of the processes that it ran."""
+    before = os.times()
+    work()
+    after = os.times()
+    return after.elapsed - before.elapsed, sum(after[2:4]) - sum(before[2:4])
+
+
 def plain_text(path: Path) -> bytes:
     if path.name.endswith(".tar.gz"):  # NVRx reads one file a job
         with tarfile.open(path) as archive:
@@ -65,16 +79,19 @@ def against_nvrx(sets: list[Path], scratch: Path) -> None:
     for number, text in enumerate(map(plain_text, paths)):
         (ours / f"{number}.log").write_bytes(text)
         (theirs / f"{number}.log").write_bytes(text.replace(b"\r", b" "))  # or it takes each redraw for a line
-    rate = len(paths) / batch(ours, "-o", scratch / "real.jsonl")[0]
-    print(f"firstfault  {rate:7.1f} jobs/s on {len(paths):,} real logs, start-up included")
+    print(f"{len(paths):,} real logs")
+    seconds, cpu = timed(lambda: batch(ours, "-o", scratch / "real.jsonl"))
+    start_up, _ = batch(ours / "0.log", "-o", scratch / "one.jsonl")
+    print(f"firstfault {len(paths) / seconds:6.1f} jobs/s: {seconds:.1f} s, about {start_up:.1f} of them start-up")
     if not find_spec("nvidia_resiliency_ext"):
         print("NVRx is not on PYTHONPATH, so it is not timed")
         return
-    start = time.perf_counter()
-    with multiprocessing.Pool(CORES) as pool:
-        pool.map(nvrx, sorted(theirs.iterdir()), chunksize=1)
-    peer = len(paths) / (time.perf_counter() - start)
-    print(f"NVRx        {peer:7.1f} jobs/s\nratio       {rate / peer:7.1f}x  (target: 10x or more)")
+    peer, peer_cpu = timed(lambda: nvrx_on_all(theirs))
+    print(f"NVRx       {len(paths) / peer:6.1f} jobs/s: {peer:.1f} s")
+    print(f"ratio      {peer / seconds:6.1f}x  (target: 10x or more)")
+    print(
+        f"           {peer / (seconds - start_up):6.1f}x without firstfault's start-up; {peer_cpu / cpu:.1f}x by CPU time"
+    )
 
 
 def scaling(sizes: list[int], scratch: Path) -> None:

@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 import tempfile
@@ -5,7 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from firstfault.cli.main import main
 from logs import oom, steps
 
 
@@ -48,3 +51,12 @@ def test_a_node_lost_mid_run_changes_no_row(cluster, write, batch, pack):
     assert process.returncode == 0, printed
     assert [row["label"] for row in batch().values()] == ["memory.gpu_oom"] * 750
     assert Path("ray.jsonl").read_text() == Path("rows.jsonl").read_text()
+
+
+def test_a_wrong_address_is_refused_at_once():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = "{}:{}".format(*deaf.getsockname())
+        result = CliRunner().invoke(main, ["batch", "logs", "-o", "rows.jsonl", "--ray", address])
+
+    assert result.output == f"firstfault: cannot reach the Ray cluster at {address}: Connection refused\n"

@@ -1,9 +1,11 @@
 """The pool of `--ray`."""
 
 import logging
+import socket
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -13,10 +15,15 @@ from firstfault.batch.pool import Pool, R, T, WorkerDiedError, apply
 from firstfault.errors import FirstfaultError
 from firstfault.home import home
 
+_CONNECT_SECONDS = 10
+
 
 class RayPool(Pool):
     def __init__(self, address: str) -> None:
         try:
+            # Ray would try a wrong address for many minutes.
+            if (head := urlsplit(f"//{address.rpartition('//')[2]}")).port:
+                socket.create_connection((head.hostname, head.port), _CONNECT_SECONDS).close()
             ray.init(
                 address,
                 runtime_env={"env_vars": {"FIRSTFAULT_HOME": str(home().absolute())}},

@@ -92,8 +92,8 @@ def _cell(value: Any) -> Any:
 def _read_csv(path: Path) -> Iterator[Row]:
     csv.field_size_limit(_LONGEST_CELL)
     with path.open(encoding="utf-8-sig", newline="") as file:
-        for cells in csv.DictReader(file, strict=True):
-            if any(cells.values()):
+        for cells in csv.DictReader(file, restval="", strict=True):
+            if any(str(cell).strip() for cell in cells.values()):
                 row = {column: _value(column, cells[column]) for column in _CSV_COLUMNS}
                 cause = {name: row.pop(column) for column, name in _CAUSE_COLUMNS.items()}
                 yield row | {"cause": cause if cause["file"] else None}

@@ -10,7 +10,7 @@ from firstfault.normalise.mask import mask
 from firstfault.report.fleet import Fault
 
 MAX_FAULTS = 5000
-_ALIKE = 0.75
+_ALIKE = 0.65  # rewordings of one message mostly score over 0.7, and unrelated ones under 0.4
 
 
 class Cluster(NamedTuple):

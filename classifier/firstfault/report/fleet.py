@@ -67,7 +67,7 @@ class Fleet:
         try:
             for row in format_of(path).read(path):
                 if row["format"] != FORMAT:
-                    raise InputError(f"{path} has rows of format {row['format']}; this release reads {FORMAT}")
+                    raise InputError(f"{path} has rows of format {row['format']!r}; this release reads {FORMAT}")
                 fleet.add(row)
         except OSError as error:
             raise InputError(f"cannot read {path}: {reason(error)}") from error
