@@ -28,6 +28,7 @@ PathLike = str | os.PathLike[str]
 
 # Where the job is known to have failed, this much sign of it in the log makes the best candidate its cause.
 _SIGN_OF_A_KNOWN_FAILURE = 0.1
+_NO_SIGN_OF_FAILURE = 0.1
 _NO_EVENTS_CONFIDENCE = 0.99
 _LEAST_ALTERNATIVE = 0.01
 
@@ -116,6 +117,9 @@ class Classifier:
 
     def _diagnose(self, job: Job, candidates: list[Candidate], ranking: Ranking, exit_status: int | None) -> Diagnosis:
         ranker = self.bundle.ranker
+        at_worst = ranker.failed.chance(ranking.failed_inputs(harmless=0))
+        if at_worst < _NO_SIGN_OF_FAILURE:  # the encoder could not change the answer
+            return self._no_cause(candidates, 1 - at_worst, exit_status)
         meaning = guess(self.bundle, candidates[ranking.first].event.masked)
         failed = ranker.failed.chance(ranking.failed_inputs(meaning.harmless))
         signalled = self._exit_guess(exit_status).label != UNKNOWN if exit_status else False
@@ -165,7 +169,7 @@ class Classifier:
             fingerprint=story.fingerprint,
             model=self.bundle.version,
             masked=meaning.masked if story.cause else "",
-            nearby=evidence.nearby(story.place) if story.place else [],
+            nearby=evidence.nearby(story.place) if story.place else list,
         )
 
     def _no_cause(

@@ -1,5 +1,6 @@
 """The answer that every interface gives. docs/diagnosis.md describes each field."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -81,8 +82,8 @@ class Diagnosis:
     similar_issues: list[SimilarIssue]
     fingerprint: str | None
     model: str
-    nearby: list[NearbyLine] = field(default_factory=list, repr=False)
-    """The lines around the cause, for display. Like `masked`, it is no part of `to_dict()`."""
+    nearby: Callable[[], list[NearbyLine]] = field(default=list, repr=False, compare=False)
+    """Gives the lines around the cause, for display. Like `masked`, it is no part of `to_dict()`."""
     masked: str = field(default="", repr=False)
     """The cause as the model saw it."""
 

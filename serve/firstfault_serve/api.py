@@ -57,7 +57,7 @@ class Api:
         async with upload.body.started(self._capacity.memory):
             diagnosis = await self._diagnose(upload)
         self._metrics.diagnoses.labels(diagnosis.label).inc()
-        return JSONResponse(diagnosis.to_dict() | ({"nearby": list(map(asdict, diagnosis.nearby))} if nearby else {}))
+        return JSONResponse(diagnosis.to_dict() | ({"nearby": list(map(asdict, diagnosis.nearby()))} if nearby else {}))
 
     async def feedback(self, request: Request) -> Taught:
         """Teaches an example, which every worker heeds from its next job on."""

@@ -27,7 +27,7 @@ _RISES = (
     "is_alarm",
     "uncaught",
     "is_first_to_exit",
-    "rank_fell_silent",
+    "has_excepthook",
     "strength",
     "is_fenced",
     "awaited_later",
@@ -131,8 +131,8 @@ def _forest(rows: Floats, target: str, weights: Floats, trends: dict[str, int]) 
     taught = field(rows, target) != NO_LESSON
     inputs = features(rows[taught])
     fitted = HistGradientBoostingClassifier(
-        max_iter=160,
-        learning_rate=0.07,
+        max_iter=110,
+        learning_rate=0.09,
         max_depth=_DEPTH,
         max_leaf_nodes=16,
         max_features=0.3,
@@ -164,10 +164,10 @@ def _as_arrays(fitted: HistGradientBoostingClassifier) -> Forest:
                 queue += (tree.nodes[node["left"]], tree.nodes[node["right"]])
     feature, threshold, left, value = zip(*nodes, strict=True)
     return Forest(
-        roots=np.array(roots, dtype=np.int32),
-        feature=np.array(feature, dtype=np.int32),
+        roots=np.array(roots, dtype=np.intp),
+        feature=np.array(feature, dtype=np.intp),
         threshold=np.array(threshold, dtype=np.float32),
-        left=np.array(left, dtype=np.int32),
+        left=np.array(left, dtype=np.intp),
         value=np.array(value, dtype=np.float32),
-        depth=np.array(_DEPTH, dtype=np.int32),
+        depth=np.array(_DEPTH, dtype=np.intp),
     )

@@ -12,6 +12,7 @@ from sklearn.svm import LinearSVC
 
 from firstfault.model.bundle import TextModel, Thresholds
 from firstfault.model.encoder import Encoder
+from firstfault.model.guess import guess
 from firstfault.model.heads import LexicalHead, Linear, softmax
 from firstfault.model.lexical import Floats, Vocabulary
 from firstfault.similar.index import Index
@@ -21,7 +22,7 @@ from firstfault.taxonomy import Taxonomy
 from firstfault_training.augment import augment
 from firstfault_training.examples import Example
 
-THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.15)
+THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.07)
 
 _AUGMENTED_COPIES = 2
 _FEWEST_TO_CALIBRATE = 100
@@ -52,14 +53,14 @@ def fit_text_model(
     lexical = _over_all_classes(_fit_lexical(examples, labels, vocabulary, taxonomy), len(classes))
     dense = _over_all_classes(LogisticRegression(C=10, max_iter=300).fit(vectors, labels), len(classes))
     stacked = np.vstack([blend.dense * dense.weights, blend.lexical * np.eye(len(classes), dtype=np.float32)])
-    quick = Linear((blend.lexical_alone * lexical.weights).astype(np.float16), blend.lexical_alone * lexical.bias)
+    quick = Linear(blend.lexical_alone * lexical.weights, blend.lexical_alone * lexical.bias)
     reports = [position for position, each in enumerate(examples) if each["record"]]
     corpus = Issues(
         Index.of([examples[position]["masked"] for position in reports], vectors[reports], vocabulary),
         np.array([examples[position]["label"] for position in reports], dtype=np.str_),
         [examples[position]["record"].encode() for position in reports],
     )
-    head = LexicalHead(vocabulary, quick)
+    head = LexicalHead.of(vocabulary, quick)
     return TextModel(
         classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, blend.dense * dense.bias), corpus, relevance
     )
@@ -93,11 +94,10 @@ def with_relevance(model: TextModel, indexed: Sequence[Example], queries: Sequen
     problems = np.array([each["problem"] for each in indexed if each["record"]])
     features, same = [], []
     for query in (each for each in queries if each["record"]):
-        matches = model.corpus.index.search(
-            query["masked"], model.encoder.embed(query["masked"]), model.lexical.vocabulary
-        )
+        meaning = guess(model, query["masked"])
+        matches = meaning.matches
         best = (-matches.dense - matches.lexical).argsort()[:10]
-        features.append(pair_features(matches, model.corpus.labels[matches.entries] == query["label"])[best])
+        features.append(pair_features(matches, model.corpus.labels[matches.entries] == meaning.label)[best])
         same.append(problems[matches.entries[best]] == query["problem"])
     if len(same) < _FEWEST_TO_CALIBRATE:
         return model

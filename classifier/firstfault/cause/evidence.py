@@ -1,14 +1,20 @@
 """Quotes a log: without prefixes, control codes or secrets."""
 
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
+
 from firstfault.chunk.events import Event, Place
 from firstfault.diagnosis import NearbyLine
 from firstfault.normalise.lines import clean, parse_line
-from firstfault.normalise.secrets import mask_secrets
+from firstfault.normalise.secrets import MASK, mask_secrets
 
 _LONGEST_QUOTE = 1000
 _LONGEST_ROW = 400
 _CONTEXT_ROWS = (8, 72)  # kept from the start and from the end of a long traceback
 _NEARBY_ROWS = 12
+_KEY_BODY = re.compile(r"(?:^|\s)(?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d)[A-Za-z\d+/]{60,76}={0,2}$")  # a row of a private key
 
 
 def quote(text: str, longest: int = _LONGEST_QUOTE) -> str:
@@ -32,23 +38,28 @@ def context(event: Event) -> str:
         event.message.split("\n") if event.traceback and ":" in event.message.partition("\n")[0] else [event.line.text]
     )
     rows = [*map(_unprefixed, before), *stated, *map(_unprefixed, after)]
-    masked = mask_secrets("\n".join(filter(str.strip, rows)))
+    masked = mask_secrets("\n".join(MASK if len(row) < 100 and " " not in row and _KEY_BODY.search(row) else row for row in rows if row.strip()))
     return "\n".join(
         row if len(row) <= _LONGEST_QUOTE else row[: _LONGEST_QUOTE - 1] + "…" for row in masked.split("\n")
     )
 
 
-def nearby(place: Place) -> list[NearbyLine]:
+def nearby(place: Place) -> Callable[[], list[NearbyLine]]:
+    """Few callers want these, so they are cleaned on demand, from a copy that lets the log go."""
     sheet, row = place
-    rows = range(max(row - 2 * _NEARBY_ROWS, 0), min(row + 2 * _NEARBY_ROWS, len(sheet)))
-    printed = [each for each in rows if sheet.ends[each] > sheet.start(each)]
-    shown = [each for each in printed if each < row][-_NEARBY_ROWS:] + [each for each in printed if each >= row][
-        : _NEARBY_ROWS + 1
-    ]
-    texts = (clean(sheet.raw(each)[: 4 * _LONGEST_ROW].decode(errors="replace")) for each in shown)
-    return [
-        NearbyLine(sheet.line_number(each), quote(text, _LONGEST_ROW)) for each, text in zip(shown, texts, strict=True)
-    ]
+    first, end = max(row - 2 * _NEARBY_ROWS, 0), min(row + 2 * _NEARBY_ROWS, len(sheet))
+    data = sheet.data[sheet.start(first) : sheet.start(end)]
+    return partial(_nearby, data, row - first, sheet.line_number(row))
+
+
+def _nearby(data: bytes, own: int, number: int) -> list[NearbyLine]:
+    rows = re.findall(rb"([^\r\n]*)([\r\n])", data)
+    newlines = [0, *accumulate(end == b"\n" for _, end in rows)]
+    printed = [row for row, (text, _) in enumerate(rows) if text]
+    shown = [row for row in printed if row < own][-_NEARBY_ROWS:] + [row for row in printed if row >= own][: _NEARBY_ROWS + 1]
+    texts = {row: clean(rows[row][0][: 4 * _LONGEST_ROW].decode(errors="replace")) for row in shown}
+    texts |= {row: MASK for row, text in texts.items() if _KEY_BODY.search(text)}
+    return [NearbyLine(number + newlines[row] - newlines[own], quote(text, _LONGEST_ROW)) for row, text in texts.items()]
 
 
 def _unprefixed(raw: bytes) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from firstfault.cause.candidates import KINDS, Candidate
 from firstfault.cause.precedence import Pairs, most, precedence
+from firstfault.chunk.sheet import MANY_ROWS
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.lexical import Floats
 
@@ -14,7 +15,7 @@ _OWN = (
     *("chance", "severity", "is_exception", "is_alarm", "words", "occurrences", "copies"),
     *("has_traceback", "uncaught", "in_background", "logged", "follows_another", "leads_to_another"),
     *("is_exit", "is_abort", "is_signal_exit", "in_summary", "is_first_to_exit", "has_rank"),
-    *("rows_after", "progress_after", "ordinary_after", "episode", "restart_after", "rank_fell_silent"),
+    *("rows_after", "progress_after", "ordinary_after", "episode", "restart_after", "has_excepthook"),
     *("is_page", "is_fenced", "is_title"),
 )
 _SIGNS = (*KINDS[2:], "exit", "death", "signal_exit")
@@ -23,13 +24,12 @@ _RELATIVE = (
     *("death_in_later_episode", "finished_after", "finished_elsewhere", "ordinary_until_next", "progress_until_next"),
     *("lived_to_wait", "strength", "lead", "accounted_for", "claim", "claim_behind_best", "awaited_later"),
 )
-_MANY_ROWS = 200
 FEATURES = (*KINDS, *_OWN, *_RELATIVE)
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 
+_GPUS_A_NODE = 8  # an exit line gives only the local rank
 _LOGGED = re.compile(rb"ERROR|WARN|[Ww]arning|[Rr]etry")  # a logger's line, right before a traceback that it prints
 _ABORT = re.compile(r"SIGABRT|Aborted|(?:code|[Ss]ignal)\W{1,4}(?:-?6|134)\b")
-_RANKED_PROGRESS = re.compile(rb"\[(?:rank|default)?\d+\]|\d+: ")
 
 
 def describe(candidates: Sequence[Candidate]) -> Floats:
@@ -78,14 +78,15 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
         candidate.kind == "signal" and bool(_ABORT.search(event.masked)),
         bool(report and (report.code or 0) < 0 and (candidate.exit or report.is_root_cause)),
         0 if not candidate.entry else 1 if candidate.entry.is_root_cause else -1,
-        0 if rank is None or not first_out else 1 if ranks & first_out else -1,
+        0 if rank is None or not first_out else 1 if ranks & first_out else -1 * (rank % _GPUS_A_NODE not in first_out),
         rank is not None,
         min(len(sheet) - 1 - last_copy, 5000),
-        min(candidate.steps_after, _MANY_ROWS),
-        min(len(sheet.ordinary) - int(sheet.ordinary.searchsorted(last_copy + 1)), _MANY_ROWS),
+        min(candidate.steps_after, MANY_ROWS),
+        min(len(sheet.ordinary) - int(sheet.ordinary.searchsorted(last_copy + 1)), MANY_ROWS),
         min(candidate.episode, 3),
         candidate.restart_after,
-        bool(traceback) and _rank_fell_silent(candidate),
+        # PyTorch puts "[rank3]:" only before a traceback that nothing caught, so that rank is dead.
+        bool(traceback and traceback.reaches_program_start and (line.tag or "").startswith("[rank")),
         sheet.is_page,
         sheet.is_page and sheet.data.count(b"```", 0, int(sheet.ends[event.row]) - 3) % 2,
         sheet.is_page and event.row == 0,
@@ -95,20 +96,6 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
 def _ranks(candidate: Candidate) -> set[int | None]:
     lines = [place.line for place in candidate.event.copies[:16]]
     return {line.rank for line in lines} | {line.local_rank for line in lines}
-
-
-def _rank_fell_silent(candidate: Candidate) -> bool:
-    """Whether other ranks go on to report progress under their prefix, and this one never does again."""
-    sheet, row = candidate.place
-    tag = (candidate.event.line.tag or "").encode()
-    if not tag or not len(sheet.progress) or sheet.progress[-1] < row:
-        return False
-    last = sheet.raw(int(sheet.progress[-1]))
-    if not (other := _RANKED_PROGRESS.match(last)) or re.sub(rb"\d", b"", other[0]).strip() != re.sub(rb"\d", b"", tag):
-        return False
-    return (
-        int(sheet.progress[-1]) > sheet.row_at(sheet.data.rfind(tag)) and sheet.data.rfind(tag) < sheet.ends[row] + 6000
-    )
 
 
 def _relative(candidates: Sequence[Candidate], table: Floats) -> Floats:
@@ -137,7 +124,7 @@ def _relative(candidates: Sequence[Candidate], table: Floats) -> Floats:
             most(following, own["finished"]),
             most(~pairs.same_file, own["finished"] * (own["episode"] == 0)),
             *(
-                np.where(after < _MANY_ROWS, after - most(next_failures, after), _MANY_ROWS)
+                np.where(after < MANY_ROWS, after - most(next_failures, after), MANY_ROWS)
                 for after in (own["ordinary_after"], own["progress_after"])
             ),
             most(pairs.same_rank & pairs.together & pairs.earlier.T, own["waiting"] * own["has_traceback"]),

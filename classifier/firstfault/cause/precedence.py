@@ -92,15 +92,20 @@ def precedence(own: dict[str, Floats], form: Floats, pairs: Pairs) -> tuple[Floa
     # One rank's lines are in their true order: what it raises after it timed out is a result of that.
     after = pairs.after & ~(pairs.same_rank & (own["waiting"] > 0.5)[:, None])
     # Other ranks and nodes may run on, or flush their output, long after one has died.
-    died = own["uncaught"] * (1 - own["in_background"]) * (own["fault"] + own["generic"]) * own["has_rank"]
+    died = own["uncaught"] * (1 - own["in_background"]) * (own["fault"] + own["generic"])
     died *= own["restart_after"] < 0.5
     accounted = np.maximum.reduce(
         [
             most(pairs.before, shares @ _BY_EARLIER @ others),
             most(after, shares @ _BY_LATER @ others),
             most(pairs.same_rank & pairs.together & pairs.earlier, waiting) * 0.9 * (1 - echo),
-            most(pairs.earlier_episode, died) * echo,
+            most(pairs.earlier_episode, died * own["has_rank"]) * echo,
         ]
     )
     claim = weight * parts[:, 1:].sum(axis=1) * (1 - accounted)
-    return accounted, claim, most(pairs.together, claim) - claim, died * most(pairs.earlier_episode.T, waiting)
+    best = most(pairs.together, claim)
+    # So may the launcher's word of that death, if nothing nearer explains it.
+    reported = most(pairs.earlier_episode.T, own["is_exit"] * own["wrapper"] * (best < 0.3))
+    reported *= most(pairs.together & pairs.earlier.T, own["is_exit"]) == 0
+    awaited = died * np.maximum(own["has_rank"] * most(pairs.earlier_episode.T, waiting), reported)
+    return np.maximum(accounted, most(pairs.earlier_episode, awaited) * own["wrapper"]), claim, best - claim, awaited

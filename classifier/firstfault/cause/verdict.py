@@ -29,7 +29,7 @@ class Ranking:
     @classmethod
     def of_scores(cls, table: Floats, labels: Sequence[object], fatal: Floats, cause: Floats) -> "Ranking":
         # The forest is learnt from few jobs; the taxonomy's rules, in `claim`, steady it.
-        claim = column(table, "claim") + _LEAST_CLAIM * (1 + column(table, "is_exit"))
+        claim = column(table, "claim") + _LEAST_CLAIM * (1.1 + column(table, "is_exit")) * (1 - 0.8 * column(table, "accounted_for"))
         scores = cause * np.sqrt(claim) * (0.25 + 0.75 * fatal) + 1e-6
         best = int(scores.argmax())
         agrees = np.array([label == labels[best] for label in labels])

@@ -25,6 +25,7 @@ _EXITS = [
         r"Primary job +terminated normally|ChildFailedError|returned non-zero exit status (?P<code>\d{1,4})",
     )
 ]
+_EXIT_WORDS = ("exit", "terminated", "srun: ", "ChildFailed")
 # One entry of torchrun's closing summary.
 _SUMMARY_ENTRY = re.compile(
     r"time +: (?P<time>[\d_:-]+)\s.{0,200}?host +: (?P<host>\S+)\s.{0,200}?"
@@ -56,6 +57,8 @@ class Exit:
 
 def exit_in(event: Event) -> Exit | None:
     text = event.line.text
+    if not any(map(text.__contains__, _EXIT_WORDS)):
+        return None
     if not (found := next(filter(None, (pattern.search(text) for pattern in _EXITS)), None)):
         return None
     groups = found.groupdict()

@@ -3,12 +3,11 @@
 import re
 from bisect import bisect_right
 from functools import cached_property
-from pathlib import PurePath
 
 import numpy as np
 
 from firstfault.normalise.lines import Line, parse_line
-from firstfault.normalise.restore import PACKED, plain_rows, restore_lines, without_own_diagnosis
+from firstfault.normalise.restore import is_packed, plain_rows, restore_lines, without_own_diagnosis
 from firstfault.read.excerpt import Excerpt
 from firstfault.read.scan import ALARM, LinePattern, Offsets, cut_lines, line_ends
 
@@ -32,6 +31,8 @@ _OPENING_ROWS = 24
 _OPENING_PHRASES = 6
 _LONGEST_TO_RESTORE = 8 << 20
 
+MANY_ROWS = 200
+"""Rows of one kind are counted up to here; more tell no more."""
 STEPS_OF_LIFE = 4
 """This many progress rows show that a job went on. Fewer may be other ranks' last words."""
 
@@ -44,7 +45,7 @@ class Sheet:
         self._join(excerpt)
         self._scan()
         self._restore()
-        in_path = [*_RANK_IN_PATH.finditer("/".join(PurePath(self.name).parts[-3:]))][-1:]
+        in_path = [*_RANK_IN_PATH.finditer("/".join(self.name.replace("\\", "/").split("/")[-3:]))][-1:]
         self.rank = next((int(found["rank"]) for found in in_path if found["rank"]), None)
         self.local_rank = next((int(found["local"]) for found in in_path if found["local"]), None)
 
@@ -70,11 +71,9 @@ class Sheet:
         self.alarm_texts = cut_lines(self.data, self.ends, self.alarms)
 
     def _restore(self) -> None:
-        if self.data.find(b"\n") == len(self.data) - 1:
-            packed = self.alarms.tolist()
-        else:
-            texts = b"\n".join(self.alarm_texts) + b"\n"
-            packed = self.alarms[PACKED.lines(texts, line_ends(texts))].tolist()
+        one_line = self.data.find(b"\n") == len(self.data) - 1
+        alarms = zip(self.alarms.tolist(), self.alarm_texts, strict=True)
+        packed = [row for row, raw in alarms if one_line or is_packed(raw)]
         pieces: list[bytes] = []
         reached, size = len(self.data), 0
         for row in reversed(packed):
@@ -122,15 +121,18 @@ class Sheet:
 
     @cached_property
     def ordinary(self) -> Offsets:
-        """The rows of ordinary output: neither blank, alarming nor debris."""
+        """The rows of ordinary output: neither blank, alarming nor debris. Only the last MANY_ROWS are exact."""
         first = self.raw(0)
-        margin = (
-            first.find(self.line(0).text[:12].encode())
-            if len(self) > 1 and self.raw(len(self) - 1)[:4] == first[:4]
-            else 0
-        )
-        wanted = np.diff(self.ends, prepend=-1) > 16 + max(margin, 0)
-        wanted[self.alarms] = wanted[_DEBRIS.lines(self.data, self.ends)] = False
+        same_margin = len(self) > 1 and self.raw(len(self) - 1)[:4] == first[:4]
+        margin = max(first.find(self.line(0).text[:12].encode()), 0) if same_margin else 0
+        wanted = np.diff(self.ends, prepend=-1) > 16 + margin
+        wanted[self.alarms] = False
+        end, size = len(self), 2 * MANY_ROWS
+        while end and np.count_nonzero(wanted[end:]) < MANY_ROWS:
+            row = max(end - size, 0)
+            start = self.start(row)
+            wanted[row + _DEBRIS.lines(self.data[start : self.start(end)], self.ends[row:end] - start)] = False
+            end, size = row, 4 * size
         return np.flatnonzero(wanted)
 
     @cached_property
@@ -139,35 +141,38 @@ class Sheet:
         return bool(_MARKDOWN.search(self.data, 0, 2500) or _TITLE.match(self.data))
 
     @cached_property
-    def _opening_phrases(self) -> list[bytes]:
+    def _opening_phrases(self) -> dict[bytes, int]:
+        """With the offset at which each is first printed."""
         opening = self.data[: self.ends[min(_OPENING_ROWS, len(self) - 1)]].partition(b"(most recent call")[0]
         opening = opening[: opening.rfind(b"\n") + 1]
         found = (_WORDS_WITHOUT_DIGITS.findall(row[:300]) for row in opening.splitlines() if not row.startswith(b" "))
-        return list(dict.fromkeys(max(phrases, key=len) for phrases in found if phrases))[:_OPENING_PHRASES]
+        longest = list(dict.fromkeys(max(phrases, key=len) for phrases in found if phrases))
+        return {phrase: opening.find(phrase) for phrase in longest[:_OPENING_PHRASES]}
 
     def restart_between(self, first: int, last: int) -> float:
         """The share of the log's opening lines that are printed again between two rows."""
-        if self.is_page or not self._opening_phrases or last - first < 2:
+        if last - first < 2 or self.is_page or not self._opening_phrases:
             return 0.0
         start, end = int(self.ends[first]), self.start(last)
-        earlier = [phrase for phrase in self._opening_phrases if self.data.find(phrase, 0, self.start(first)) >= 0]
+        earlier = [phrase for phrase, offset in self._opening_phrases.items() if offset < self.start(first)]
         return sum(self.data.find(phrase, start, end) >= 0 for phrase in earlier) / max(len(earlier), 1)
 
     def went_on_between(self, first: int, last: int) -> bool:
         """Whether the job made progress, or started again, between two rows."""
-        if last - first < 2:
-            return False
         return self.steps_between(first, last) >= STEPS_OF_LIFE or self.restart_between(first, last) >= 0.5
 
     def steps_between(self, first: int, last: int) -> int:
-        """Progress between two rows. Many ranks that report one step, or redraw one bar, count once."""
-        rows = self.progress[self.progress.searchsorted(first + 1) : self.progress.searchsorted(last)]
-        if not 1 < len(rows) <= _MOST_LAST_WORDS:
-            return len(rows)
+        """Progress between two rows, up to MANY_ROWS. Ranks that report one step, or redraw one bar, count once."""
+        if (last := min(last, len(self))) - first < 2:
+            return 0
+        start = self.start(first + 1)
+        offsets = _PROGRESS.first_offsets(self.data[start : self.start(last)], MANY_ROWS)
+        if not 1 < len(offsets) <= _MOST_LAST_WORDS:
+            return len(offsets)
         counters: set[bytes] = set()
-        for row in rows.tolist():
-            raw = self.raw(row)[:300]
+        for offset in offsets:
+            raw = self.raw(self.row_at(start + offset))[:300]
             counters.add(b"|".join(_COUNTER.findall(raw)) or raw)
             if len(counters) > STEPS_OF_LIFE:
-                return len(rows)
+                return len(offsets)
         return len(counters)

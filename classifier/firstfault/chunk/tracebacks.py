@@ -13,7 +13,7 @@ EXCEPTION = re.compile(
     r"|(?:[a-z_]\w*\.)+(?:[A-Z][a-z]\w+|error|timeout|gaierror)(?:: |:?$)"
 )
 # '  File "/app/train.py", line 12, in main', and Rich's "│ /app/train.py:12 in main"
-FRAME = re.compile(rb'File \\?"(?P<file>[^"\r\n]{1,400}?)\\?", line \d+(?:, in (?P<function>[\w<>.]+))?|\.py:\d+ in \S')
+_FRAME = re.compile(rb'File \\?"(?P<file>[^"\r\n]{1,400}?)\\?", line \d+(?:, in (?P<function>[\w<>.]+))?|\.py:\d+ in \S')
 _CHAIN = re.compile(rb"During handling of the above|The above exception was the direct|Original Traceback")
 # The interpreter itself says that it goes on after these.
 _BACKGROUND = re.compile(rb"Exception in thread|Exception ignored|--- Logging error|in atexit|never retrieved")
@@ -41,6 +41,10 @@ class Traceback:
     in_background: bool
 
 
+def frame_in(raw: bytes) -> re.Match[bytes] | None:
+    return _FRAME.search(raw) if b'", line ' in raw or b".py:" in raw else None
+
+
 def own_rows(sheet: Sheet, row: int, start: int, end: int) -> list[bytes]:
     """The rows between two offsets that the writer of `row` printed."""
     rows = sheet.data[max(start, 0) : end].splitlines()
@@ -62,7 +66,7 @@ def traceback_before(sheet: Sheet, row: int) -> Traceback | None:
     # Among thousands of ranks, a writer's previous row may be far back.
     if len(rows) < 3 and size < end and sheet.line(row).tag:
         rows = _far_rows(sheet, row)
-    if not any(FRAME.search(text) or "╰─".encode() in text for text in rows[-_ROWS_FROM_FRAME:]):
+    if not any(frame_in(text) or "╰─".encode() in text for text in rows[-_ROWS_FROM_FRAME:]):
         return None
     before = b"\n".join(rows)
     if HEADER not in before and size < end and len(rows) > 40:
@@ -136,14 +140,14 @@ def _last_of_chain(sheet: Sheet, row: int) -> bytes:
 def _innermost(rows: list[bytes]) -> tuple[str, str]:
     frame = ""
     for position in range(len(rows) - 1, -1, -1):
-        if not (found := FRAME.search(rows[position])) or not found["file"]:
+        if not (found := frame_in(rows[position])) or not found["file"]:
             continue
         file = re.split(rb"[/\\]", found["file"])[-1]
         frame = frame or f"{file.decode(errors='replace')}:{(found['function'] or b'').decode()}"
         following = rows[position + 1] if position + 1 < len(rows) else b""
         # In a flattened log, the code shares the frame's row.
         code = parse_line(rows[position][found.end() :]).text or (
-            "" if FRAME.search(following) else parse_line(following).text
+            "" if frame_in(following) else parse_line(following).text
         )
         source = code.partition("^^")[0].strip()
         if not re.fullmatch(r"raise [\w.]+(?:\(\))?(?: from \w+)?", source):

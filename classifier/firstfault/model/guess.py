@@ -1,6 +1,6 @@
 """Labels one message: by the head where it is sure, else by the nearest corpus entries."""
 
-import re
+import builtins
 from collections import Counter
 from dataclasses import dataclass
 
@@ -14,8 +14,8 @@ from firstfault.similar.index import Matches
 from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER
 
 _VOTERS = 5
+_SAME_WORDS = 0.9
 _A_LEANING = 0.3
-_RAISED = re.compile(r"[\w.]*(?:Error|Exception)\b(?<!^Error)")
 # For a line that ended a job, "harmless" mostly means an unseen wording: that weighs this much towards `unknown`.
 _HARMLESS_AS_UNKNOWN = 0.05
 
@@ -36,14 +36,18 @@ class Guess:
 
 
 def guess(model: TextModel, masked: str) -> Guess:
-    vector = model.encoder.embed(masked)
+    index = model.corpus.index
+    entries, lexical = index.shortlist(masked, model.lexical.vocabulary)
+    # The commonest faults stand in the corpus all but word for word, with their vectors.
+    known = lexical.max(initial=0) >= _SAME_WORDS
+    vector = index.vectors[entries[lexical.argmax()]].astype(np.float32) if known else model.encoder.embed(masked)
     by_class = softmax(model.dense.logits(np.concatenate([vector, model.lexical.logits([masked])[0]])))
     by_label = dict(zip(model.classes, by_class.tolist(), strict=True))
     harmless = by_label.pop(HARMLESS, 0.0) + by_label.pop(FINISHED, 0.0)
     by_label[UNKNOWN] = by_label.pop(WRAPPER, 0.0) + _HARMLESS_AS_UNKNOWN * harmless
     total = sum(by_label.values())
     likeliest = sorted(by_label, key=by_label.__getitem__, reverse=True)[:4]
-    matches = model.corpus.index.search(masked, vector, model.lexical.vocabulary)
+    matches = index.compare(entries, lexical, vector)
     likeness = (matches.dense + matches.lexical) / 2
     sure = by_label[likeliest[0]] / total >= model.thresholds.head
     label = likeliest[0] if sure else _vote(model, matches, likeness, by_label, total)
@@ -65,8 +69,9 @@ def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[s
 
 
 def _last_resort(model: TextModel, masked: str, likeliest: str, chance: float) -> str:
-    """Far from every report, an exception is what the generic label is for, and anything else is unknown."""
+    """Far from every report, one of Python's own exceptions is what the generic label is for, and anything else is unknown."""
     generic = next((name for name, label in model.taxonomy.items() if label.role == "generic"), None)
     if chance >= _A_LEANING:
         return likeliest
-    return generic if generic and _RAISED.match(masked) else UNKNOWN
+    raised = getattr(builtins, masked.partition(" ")[0].rstrip(":"), None)
+    return generic if generic and isinstance(raised, type) and issubclass(raised, Exception) else UNKNOWN

@@ -1,12 +1,14 @@
 """Models fitted with scikit-learn, run from plain arrays."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from firstfault.model.lexical import Floats, Vocabulary
+from firstfault.model.lexical import Floats, Indexes, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -25,24 +27,33 @@ class Linear:
 @dataclass(frozen=True)
 class LexicalHead:
     vocabulary: Vocabulary
-    linear: Linear
+    weights: NDArray[np.int8]
+    scale: Floats
+    bias: Floats
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, linear: Linear) -> "LexicalHead":
+        scale = np.maximum(np.abs(linear.weights).max(axis=0), 1e-6) / 127
+        return cls(vocabulary, (linear.weights / scale).round().astype(np.int8), scale, linear.bias)
 
     def logits(self, texts: Sequence[str]) -> Floats:
         rows = self.vocabulary.weigh(texts)
-        weighted = self.linear.weights[rows.columns] * (rows.values * rows.known)[:, None]
-        return np.add.reduceat(weighted, rows.starts) + self.linear.bias
+        weights, values = self.weights.take(rows.columns, axis=0).astype(np.float32), rows.values * rows.known
+        spans = pairwise([*rows.starts.tolist(), len(values)])
+        logits: Floats = np.array([values[start:end].dot(weights[start:end]) for start, end in spans])
+        return logits * self.scale + self.bias
 
 
 @dataclass(frozen=True)
 class Forest:
     """Boosted trees, all nodes in one table. A leaf leads to itself; a right child follows its sibling."""
 
-    roots: NDArray[np.int32]
-    feature: NDArray[np.int32]
+    roots: Indexes
+    feature: Indexes
     threshold: Floats
-    left: NDArray[np.int32]
+    left: Indexes
     value: Floats
-    depth: NDArray[np.int32]
+    depth: Indexes
 
     def logits(self, rows: Floats) -> Floats:
         nodes = np.broadcast_to(self.roots, (len(rows), len(self.roots)))
@@ -67,4 +78,4 @@ def sigmoid(logits: Floats) -> Floats:
 
 def logit(chance: float) -> float:
     chance = min(max(chance, 1e-3), 1 - 1e-3)
-    return float(np.log(chance / (1 - chance)))
+    return math.log(chance / (1 - chance))

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,14 +30,9 @@ def _word_terms(word: str) -> tuple[int, ...]:
 @lru_cache(maxsize=4096)
 def terms(masked: str) -> Hashes:
     """Never empty: the start of the text counts as a word."""
-    found = {0}
-    previous = 1
-    for word in _WORD.findall(masked):
-        hashes = _word_terms(word)
-        found.update(hashes)
-        found.add((previous * 0x9E3779B1 + hashes[0]) & 0xFFFFFFFF)
-        previous = hashes[0]
-    return np.array(sorted(found), dtype=np.uint32)
+    words = list(map(_word_terms, _WORD.findall(masked)))
+    pairs = [(first[0] * 0x9E3779B1 + second[0]) & 0xFFFFFFFF for first, second in pairwise([(1,), *words])]
+    return np.fromiter({0}.union(pairs, *words), dtype=np.uint32)
 
 
 @dataclass(frozen=True)

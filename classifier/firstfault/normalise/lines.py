@@ -14,10 +14,12 @@ _CONTROL_CODES = re.compile(
     r"|(?:\^\[|␛|\ufffd|\\x1b|\\u001b|\\033|#033)\[[\d;]*[mKA]|\[\d{1,3}(?:;\d{1,3}){0,9}m(?!(?:s|in)?\])"
     r"|[\x00-\x08\x0a-\x1f\x7f-\x9f\ufeff\ufffd\u2028\u2029\u202a-\u202e\u2066-\u2069]"
 )
+_REMNANT = re.compile(r"\[[\d;]*[mKA]")  # spares most lines the slow search above
 # The end of " 34%|███▍ | 18/53 [29:22<56:48, 97.38s/it]", which the next message is printed right after.
 _PROGRESS_BAR = re.compile(r"\[[\d:]{4,9}(?:<[\d:?]+)?, +[\d.?]+ ?(?:\w*/s|s/\w+)[^\]]{0,400}\](?:\[A)*(?=\s*\S)")
 # Writers that share a terminal cut into each other's lines: "loading[rank3]: Traceback ...".
 _CUT_IN = re.compile(r"(?<=[^\s:\]])\[rank\d+\]:|(?<=\S)(?:slurmstepd[-:]|srun: |Fatal Python error)")
+_CUTS_IN = ("[rank", "slurmstepd", "srun: ", "Fatal Python")
 
 _LEVEL = r"DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|CRITICAL|FATAL"
 _CLOCK = r"\d\d:\d\d:\d\d"
@@ -85,7 +87,8 @@ class Line:
 
 def clean(text: str) -> str:
     """The text without colour and control codes."""
-    return _CONTROL_CODES.sub("", text)
+    plain = text.isprintable() and "\ufffd" not in text and not _REMNANT.search(text)
+    return text if plain else _CONTROL_CODES.sub("", text)
 
 
 def parse_line(raw: bytes) -> Line:
@@ -96,7 +99,7 @@ def parse_line(raw: bytes) -> Line:
     text = clean(raw.decode(errors="replace")).rstrip()
     line = _split(text)
     cut = (bars[-1].end() if (bars := list(_PROGRESS_BAR.finditer(line.text))) else 0) if "/" in line.text else 0
-    if not cut and (cut_in := _CUT_IN.search(line.text)):
+    if not cut and any(start in line.text for start in _CUTS_IN) and (cut_in := _CUT_IN.search(line.text)):
         cut = cut_in.start()
     return _split(line.text[cut:]) if cut else line
 

@@ -8,28 +8,48 @@ from firstfault.normalise.secrets import mask_secrets
 
 _LONGEST_LINE = 420
 
+_CHANGEABLE = re.compile(r"[\d/\\]")
 _VARYING = re.compile(
-    # "signal 9", "exitcode: -11", "Xid (PCI:0000:3b:00): 79", "Errno 28", "sm_121a", "403 Client Error"
-    r"(?P<code>\b(?i:signal|exit ?code|return ?code|(?:exit )?status(?: code)?|code|errno|error|xid|failure|http)"
-    r"(?: \(PCI[^)]{1,20}\))?[ :=\[]{1,4}-?\d{1,3}\b(?![.:]\d)|\b(?:sm_|compute_|gfx)\d\w*|\b[45]\d\d (?=[A-Z]))"
-    r"|(?P<url>\b[a-z][a-z\d]{1,8}://[^\s'\"<>)]+)"
-    r"|(?P<path>(?<![\w.~+@=-])(?:[A-Z]:\\[^\s'\":]+|[\w.~+@=-]{0,80}(?:/+[\w.~+@=%-]+){2,}/?|[.~]{0,2}/[\w.~+@=-]+"
+    # "sm_121a", "exitcode=-11"
+    r"(?P<kept>\b(?:sm_|compute_|gfx)\d\w*|(?i:code|errno|status|signal)[=:\[]-?\d{1,3}\b(?![.:]\d))"
+    r"|(?P<url>\b[a-z][a-z\d]{1,8}://[^'\"<>)]+)"
+    r"|(?P<path>(?<![\w.~+@=-])(?:[A-Z]:\\[^'\":]+|[\w.~+@=-]{0,80}(?:/+[\w.~+@=%-]+){2,}/?|[.~]{0,2}/[\w.~+@=-]+"
     r"|[\w.-]{1,80}/[\w.-]{1,80}\.[a-z]\w*))"
     r"|(?P<id>\b0x[\da-fA-F]+|\b[\da-f]{8}-[\da-f-]{27}|\b(?=[a-f]*\d)[\da-f]{8,}\b|\b_Z\w{10,})"
     r"|(?P<word>\b(?:b?float|fp|bf|u?int|utf-?|s|c|ipv|h|hdf|md|sha|mlx|conv|zero-?|boto|urllib|cv|t|x)"
     r"(?:[1-68]|10|16|32|64|86|256)(?:d|py)?\b|(?<![\w.:-])0(?![\w:]|\.\d))"
     r"|\d+(?:[.,:_-]\d+)*(?:e[+-]?\d+)?"
 )
+# A small number is kept after a word that makes it a code: "signal 9", "exitcode: -11", "Xid: 79", "[Errno 28]".
+_CODE = re.compile(r"[\[(']?-?\d{1,3}[^\w/]*")
+_NAMES_A_CODE = re.compile(r"(?:(?:signal|code|status|errno|xid|http)\W*|\b(?:win)?error|\bfailure)$", re.IGNORECASE)
+_HTTP_STATUS = re.compile(r"\W?[45]\d\d")  # before its phrase: "403 Client Error"
+_BUS_ADDRESS = re.compile(r" \(PCI[^)]{1,20}\)")
 _COMMAND = re.compile(r"^\['.*\](?= exits with)")  # DeepSpeed's "['python', 'train.py'] exits with return code = 1"
-_REPEATS = re.compile(r"(?<![A-Z])N(?:[, x]+-?N\b)+|([-=*^~#.!])\1{2,}|\[repeated Nx across cluster\].*")
+_REPEATS = re.compile(r"N(?<![A-Z]N)(?:[, x]+-?N\b)+|([-=*^~#.!])\1{2,}|\[repeated Nx across cluster\].*")
 
 
 @lru_cache(maxsize=4096)
 def mask(text: str) -> str:
     """What the model sees of a message, which may have several lines."""
-    text = _COMMAND.sub("[command]", text)
-    lines = (_VARYING.sub(_stand_in, mask_secrets(line[:_LONGEST_LINE])) for line in text.split("\n"))
-    return " ".join(_REPEATS.sub(_shorten, " ".join(lines)).split())
+    lines = _BUS_ADDRESS.sub("", _COMMAND.sub("[command]", text)).split("\n")
+    words = " ".join(mask_secrets(line[:_LONGEST_LINE]) for line in lines).split()
+    masked = list(map(_mask_word, words))
+    for position, word in enumerate(words):
+        if word != masked[position] and _CODE.fullmatch(word) and _is_a_code(words, position):
+            masked[position] = word
+    return " ".join(_REPEATS.sub(_shorten, " ".join(masked)).split())
+
+
+@lru_cache(maxsize=1 << 15)
+def _mask_word(word: str) -> str:
+    return _VARYING.sub(_stand_in, word) if _CHANGEABLE.search(word) else word
+
+
+def _is_a_code(words: list[str], position: int) -> bool:
+    if _NAMES_A_CODE.search(" ".join(words[max(position - 2, 0) : position])):
+        return True
+    return bool(_HTTP_STATUS.fullmatch(words[position])) and "".join(words[position + 1 : position + 2])[:1].isupper()
 
 
 def mask_printed(text: str) -> str:
@@ -39,9 +59,7 @@ def mask_printed(text: str) -> str:
 
 def _stand_in(found: re.Match[str]) -> str:
     match found.lastgroup:
-        case "code":
-            return re.sub(r" \(PCI[^)]*\)", "", found[0])
-        case "word":
+        case "kept" | "word":
             return found[0]
         case "url":
             scheme, _, rest = found[0].partition("://")

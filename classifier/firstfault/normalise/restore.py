@@ -8,14 +8,15 @@ import re
 
 from firstfault.normalise.lines import parse_line
 from firstfault.normalise.records import record_lines
-from firstfault.read.scan import LinePattern
 
-# A line that holds what is printed on several: a header and a frame, two frames, three times of day.
-PACKED = LinePattern(
-    r'call last\):[^\r\n]*File \\?"|", line \d+, in [^\r\n]*(?:Error:|Exception:|File \\?")|frame #0[^\r\n]*frame #1'
-    r'|(?:[ T]\d\d:\d\d:\d\d[^\r\n]*){3}|\{ ?"[^\r\n]*\\n[^"]',
-    caseless=False,
+# A line that holds what is printed on several: a header and a frame, two frames, three times of day, a packed record.
+_SEVERAL_LINES = re.compile(
+    rb'call last\):.{0,300}?File \\?"|", line \d+, in .{0,600}?(?:Error:|Exception:|File \\?")|frame #0.{0,900}?frame #1'
 )
+_CLOCK = re.compile(rb":\d\d:\d\d\b")
+_SHORTEST_PACKED = 60
+_LONGEST_PLAIN = 600
+
 
 _WRITER = rb"(?:\x1b?\[[\d;]+m)?\((?:\w[\w.= ]{0,60})?pid=\d+[^()]{0,40}\)|\[(?:rank|default)\d+\]:"
 _STAMP = (
@@ -34,7 +35,7 @@ _STATEMENT = (
 )
 _LINE_START = re.compile(rb"(?<=\s)(?:%b|%b|%b)" % (_WRITER, _STAMP, _STATEMENT))
 _PREFIX_END = re.compile(
-    rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=])\s+$"
+    rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=]|(?:ERROR|CRITICAL|FATAL|WARNING|INFO)\]?)\s+$"
 )
 _PREFIX_ONLY = re.compile(rb"\s*(?:%b|%b|\S{1,60}: )" % (_WRITER, _STAMP))
 _LONGEST_PREFIX = 130
@@ -44,8 +45,19 @@ _OWN_DIAGNOSIS = re.compile(
     rb"firstfault: the job ended with (?:(?!firstfault: the job ended).){0,40000}?firstfault: end of diagnosis",
     re.DOTALL,
 )
+_NO_MARGIN = re.compile(rb"error|warn|step|epoch|iter|loss|batch|%", re.IGNORECASE)  # a message that repeats
 _SAMPLE_BYTES = 16 << 10
 _LONGEST_TO_REWRITE = 8 << 20  # in a longer log, only the alarming records are unpacked
+
+
+def is_packed(raw: bytes) -> bool:
+    if len(raw) < _SHORTEST_PACKED:
+        return False
+    if raw.startswith(b"{"):
+        return b"\\n" in raw
+    if (b'", line ' in raw or b"frame #0" in raw) and _SEVERAL_LINES.search(raw):
+        return True
+    return len(raw) > _LONGEST_PLAIN and len(_CLOCK.findall(raw, 0, _SAMPLE_BYTES)) > 2
 
 
 def restore_lines(raw: bytes) -> bytes:
@@ -71,11 +83,11 @@ def plain_rows(data: bytes) -> bytes:
     if sum(row.startswith(b'{"') for row in sample) * 2 > len(sample):
         return b"\n".join(b"\r".join(record_lines(row)) or row for row in data.split(b"\n"))
     margin = _MARGIN.match(os.path.commonprefix([_DIGITS.sub(b"0", row) for row in (sample[0], sample[-1])]))
-    if not margin or not parse_line(margin[0] + b"-").text.strip("- ") or parse_line(sample[0]).time:
+    if not margin or _NO_MARGIN.search(margin[0]) or not parse_line(margin[0] + b"-").text.strip("- ") or parse_line(sample[0]).time:
         return data
     pattern = re.compile(b"^" + re.escape(margin[0].rstrip()).replace(b"0", rb"\d+") + b" ?", re.MULTILINE)
     stripped, count = pattern.subn(b"", data) if all(map(pattern.match, sample)) else (data, 0)
-    return stripped if count > 5 and count >= 0.9 * data.count(b"\n") and b"rror" not in margin[0] else data
+    return stripped if count > 5 and count >= 0.9 * data.count(b"\n") else data
 
 
 def _unflatten(raw: bytes) -> bytes:

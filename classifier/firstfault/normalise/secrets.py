@@ -4,11 +4,16 @@ import re
 
 MASK = "[secret]"
 
-# Tokens that their issuer gives a known start: "hf_...", "ghp_...", "sk-...", "AKIA...", a JWT.
+# Tokens that their issuer gives a known start.
+_STARTS = (
+    *("hf_", "api_org_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "nvapi-", "xoxb-", "xoxp-"),
+    *("xapp-", "AIza", "ya29.", "pypi-", "wandb_v1_", "dapi", "sk_live_", "npm_", "gsk_", "r8_", "dckr_pat_"),
+)
+_OTHER_STARTS = ("AKIA", "ASIA", "eyJ", "hooks.slack", "-----BEGIN")
 _KNOWN_TOKEN = re.compile(
-    r"(?:hf_|api_org_|gh[pousr]_|github_pat_|glpat-|sk-|nvapi-|xox[abeprs]-|xapp-|AIza|ya29\.|pypi-|wandb_v1_|dapi"
-    r"|[sr]k_live_|npm_|gsk_|r8_|dckr_pat_)(?=[\w-]{0,80}?[A-Z\d]|[a-z]{30})[\w-]{20,}"
-    r"|(?:AKIA|ASIA)[A-Z\d]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|hooks\.slack\.com/services/\S+"
+    rf"(?<![A-Za-z])(?:{'|'.join(map(re.escape, _STARTS))})(?=[\w-]{{0,80}}?[A-Z\d]|[a-z]{{30}})"
+    r"(?=[\w-]{0,120}?[A-Za-z\d]{12})[\w-]{20,}"
+    r"|(?:AKIA|ASIA)[A-Z\d]{16}|eyJ[\w-]{8,2000}\.[\w-]{8,}\.[\w-]*|hooks\.slack\.com/services/\S+"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]{0,20}PRIVATE KEY-----|\Z)"
 )
 _VALUE = r"(?!(?:none|null|true|false|\[secret\]|\*+)(?:\W|$))(?:(?<=')[^'\n]{3,}|(?<=\")[^\"\n]{3,}|[^\s'\",;&)}]{3,})"
@@ -22,17 +27,15 @@ _NAMED_SECRET = re.compile(
     rf"{_VALUE}|(?P<user>://[^\s:/@]{{0,100}}:)[^\s/]{{1,200}}(?=@)",
     re.IGNORECASE,
 )
-_NAMES = ("pass", "secret", "key", "token", "cred", "sig", "authorization", "bearer", "login", "@")
+_NAMES = re.compile(r"(?:pass\w+|secret|key|token|credentials?|sig|signature|authorization)(?: provided)?[\\'\" :=]")
+_OTHER_SIGNS = ("bearer ", "login ", "@")
 
 
 def mask_secrets(text: str) -> str:
-    text = _KNOWN_TOKEN.sub(_mask_token, text)
+    # Both patterns are slow, and few lines can match either.
+    if any(map(text.__contains__, (*_STARTS, *_OTHER_STARTS))):
+        text = _KNOWN_TOKEN.sub(MASK, text)
     lower = text.lower()
-    if not any(name in lower for name in _NAMES):
-        return text
-    return _NAMED_SECRET.sub(lambda found: (found["name"] or found["user"]) + MASK, text)
-
-
-def _mask_token(found: re.Match[str]) -> str:
-    inside_a_word = found.string[found.start() - 1 : found.start()].isalpha()  # "task-..." holds "sk-"
-    return found[0] if inside_a_word and found[0][0].islower() else MASK
+    if _NAMES.search(lower) or any(map(lower.__contains__, _OTHER_SIGNS)):
+        text = _NAMED_SECRET.sub(lambda found: (found["name"] or found["user"]) + MASK, text)
+    return text

@@ -4,7 +4,8 @@ A line here ends at a line feed or at a carriage return, so each redraw of a pro
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import hyperscan
@@ -33,12 +34,27 @@ class LinePattern:
 
     def lines(self, data: bytes, ends: Offsets) -> Offsets:
         """The indexes, into `ends`, of the lines that match."""
-        if not hasattr(self._threads, "scratch"):
-            self._threads.scratch = hyperscan.Scratch(self._database)
         found: list[int] = []
         add = found.append
-        self._database.scan(data, lambda _id, _start, end, _flags, _context: add(end), scratch=self._threads.scratch)
+        self._scan(data, lambda _id, _start, end, _flags, _context: add(end))
         return ends.searchsorted(np.array(found, dtype=np.int64) - 1)
+
+    def first_offsets(self, data: bytes, limit: int) -> list[int]:
+        """Where the first `limit` matching lines end."""
+        found: list[int] = []
+
+        def add(_id: int, _start: int, end: int, _flags: int, _context: object) -> bool:
+            found.append(end - 1)
+            return len(found) >= limit
+
+        with suppress(hyperscan.ScanTerminated):
+            self._scan(data, add)
+        return found
+
+    def _scan(self, data: bytes, on_match: Callable[[int, int, int, int, object], bool | None]) -> None:
+        if not hasattr(self._threads, "scratch"):
+            self._threads.scratch = hyperscan.Scratch(self._database)
+        self._database.scan(data, on_match, scratch=self._threads.scratch)
 
 
 ALARM = LinePattern(
@@ -74,10 +90,17 @@ def templates(lines: Sequence[bytes]) -> list[bytes]:
     return b"\n".join(lines).translate(None, _VARYING).split(b"\n") if lines else []
 
 
-def most_telling(lines: Sequence[bytes], quota: int) -> list[int]:
-    """The positions of the first and last `quota` grave lines, and of as many others."""
-    if len(lines) <= 2 * quota:
-        return list(range(len(lines)))
+def grave(lines: Sequence[bytes]) -> list[int]:
+    """The positions of the lines whose form speaks of a death."""
     data = b"\n".join(lines) + b"\n"
-    grave = _GRAVE.lines(data, line_ends(data)).tolist()
-    return sorted({*grave[:quota], *grave[-quota:], *range(quota), *range(len(lines) - quota, len(lines))})
+    positions: list[int] = _GRAVE.lines(data, line_ends(data)).tolist()
+    return positions
+
+
+def most_telling(lines: Sequence[bytes], quota: int) -> list[int]:
+    """The positions of the first and last `quota` grave lines, and of a few others from either end."""
+    few = quota // 4 + 1
+    if len(lines) <= 2 * few:
+        return list(range(len(lines)))
+    gravest = grave(lines)
+    return sorted({*gravest[:quota], *gravest[-quota:], *range(few // 2), *range(len(lines) - few - few // 2, len(lines))})

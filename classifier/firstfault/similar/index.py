@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from firstfault.model.lexical import Floats, Hashes, Indexes, Vocabulary
 
-_SHORTLIST = 48
+_SHORTLIST = 32
 _MOST_POSTINGS = 200_000
 
 
@@ -40,8 +40,14 @@ class Index:
         return cls(hashes, np.append(starts, len(order)), entries[order], weights, vectors.astype(np.float16))
 
     def search(self, masked: str, vector: Floats, vocabulary: Vocabulary) -> Matches:
+        return self.compare(*self.shortlist(masked, vocabulary), vector)
+
+    def compare(self, entries: Indexes, lexical: Floats, vector: Floats) -> Matches:
+        return Matches(entries, lexical, self.vectors[entries].astype(np.float32).reshape(-1, len(vector)) @ vector)
+
+    def shortlist(self, masked: str, vocabulary: Vocabulary) -> tuple[Indexes, Floats]:
         if not len(self.vectors):
-            return Matches(np.zeros(0, np.intp), np.zeros(0, np.float32), np.zeros(0, np.float32))
+            return np.zeros(0, np.intp), np.zeros(0, np.float32)
         query = vocabulary.weigh([masked])
         terms = np.minimum(self.hashes.searchsorted(query.hashes), len(self.hashes) - 1)
         counts = (self.starts[terms + 1] - self.starts[terms]) * (self.hashes[terms] == query.hashes)
@@ -53,4 +59,4 @@ class Index:
         scores = np.bincount(self.entries.take(postings), products, len(self.vectors)).astype(np.float32)
         best = (-scores).argpartition(_SHORTLIST)[:_SHORTLIST] if len(scores) > _SHORTLIST else np.arange(len(scores))
         best.sort()
-        return Matches(best, scores[best], self.vectors[best].astype(np.float32) @ vector)
+        return best, scores[best]

@@ -14,6 +14,7 @@ from firstfault.similar.relevance import pair_features, subject
 
 _FIX_BONUS = 0.05
 _MOST_READ = 16
+_SHARE_OF_BEST = 0.2  # beside a good match, a weak one is only noise
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Issues:
             if scores[match] < floor:
                 return
             record = json.loads(self.records[matches.entries[match]])
-            offered = subject(record["masked"])
-            if wanted == offered or (wanted is None and labels[match] == label and "KeyError" in masked):
+            if subject(record["masked"]) == wanted:
+                floor = max(floor, _SHARE_OF_BEST * scores[match])
                 yield SimilarIssue(
                     record["url"], record["title"], round(float(scores[match]), 3), str(labels[match]), record["fix"]
                 )

@@ -8,25 +8,23 @@ import numpy as np
 from firstfault.model.lexical import Floats
 from firstfault.similar.index import Matches
 
-# Python words these the same way whatever went wrong: "No module named 'apex'", "KeyError: 'text'".
-_NAMES_ITS_SUBJECT = re.compile(
-    r"(?:ModuleNotFound|Import|Key|Attribute|Name|UnboundLocal)Error: |FileNotFoundError: \[Errno|No module named"
-    r"|TypeError: .*(?:keyword|positional) argument"
-)
+# Messages that are worded the same whatever they are about: "No module named 'apex'", "KeyError: 'text'".
 _SUBJECT = re.compile(
-    r"(?:named|name|attribute|variable|argument|arguments:|argument:|directory:|KeyError:) ['\"]([^'\"]+)"
+    r"No module named '?(?P<module>\w+)|(?:cannot import name|has no attribute|local variable|keyword argument"
+    r"|positional arguments?:|NameError: name|\[Errno 2\] No such file or directory:) ['\"](?P<name>[^'\"]+)"
+    r"|KeyError: ['\"](?P<key>[^'\". ]+)['\"]|(?P<command>[\w.+-]+): command not found"
+    r"|(?P<library>lib[\w+-]+)\.so\S*: cannot open"
 )
-_IDENTIFIER = re.compile(r"[a-z]_[a-z]|[a-z][A-Z]|[a-z]\.[a-z]")
-_SHORT_MESSAGE_WORDS = 12
+_IDENTIFIER = re.compile(r"[a-z]_[a-z]|[a-z][A-Z]|[a-z]\.[a-z]|[ '][A-Z][A-Za-z]{2}")
+_SHORT_MESSAGE_WORDS = 9
 
 
 def subject(masked: str) -> str | None:
-    """The module, key or name that a stock Python message is about."""
-    if not _NAMES_ITS_SUBJECT.search(masked) or not (found := _SUBJECT.search(masked)):
+    """The module, key, name or file that a stock message is about."""
+    if not (found := _SUBJECT.search(masked)):
         return None
-    if "KeyError" in masked and "." in found[1]:
-        return None  # a weight's name: the layer differs between reports of one problem
-    return found[1].partition(".")[0] if "module named" in masked else found[1]
+    name = found[found.lastgroup or 0].rpartition("/")[2]
+    return f"None.{name}" if "'NoneType'" in masked else name
 
 
 def says_too_little(masked: str, *, generic: bool) -> bool:

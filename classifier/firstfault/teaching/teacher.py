@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from firstfault.cause.fingerprint import fingerprint
 from firstfault.chunk.events import Event, Place, event_at
 from firstfault.chunk.job import Job
-from firstfault.chunk.launchers import exit_in
 from firstfault.chunk.sheet import Sheet
 from firstfault.diagnosis import Action
 from firstfault.errors import InputError
@@ -17,7 +16,7 @@ from firstfault.normalise.lines import clean
 from firstfault.normalise.secrets import mask_secrets
 from firstfault.read.job import read_job
 from firstfault.read.sources import Log
-from firstfault.taxonomy import FINISHED, NONE
+from firstfault.taxonomy import FINISHED, NONE, UNKNOWN
 from firstfault.teaching.precedence import signs_of_life
 from firstfault.teaching.store import Example, save
 
@@ -75,18 +74,19 @@ def _as_text(text: str) -> str:
 
 def _blamed_event(job: Job, finding: "Finding", label: str) -> Event:
     """Where nothing is blamed, a failure is taken to be what was wrongly dismissed, or else the log's last words."""
-    event = finding.blamed.event if finding.blamed else None
-    if finding.dismissed and (not event or exit_in(event)):
+    blamed = finding.blamed
+    if blamed and not (blamed.exit and finding.diagnosis.label == UNKNOWN):
+        return blamed.event
+    if finding.dismissed:
         return finding.dismissed[0]
-    if not event:
-        if label == NONE or len(job.sheets) > 1 or not job.events:
-            raise InputError(f"no line of this job is blamed; {_NAME_THE_LINE}")
-        event = job.events[-1]
-        signs_off = any(each.event is event and each.kind == FINISHED for each in finding.candidates)
-        if signs_off or event.row in event.sheet.progress:
-            raise InputError(f"this log shows no failure, and ends in ordinary output; {_NAME_THE_LINE}")
-    if exit_in(event):
+    if blamed:
         raise InputError(f"the blamed line is a launcher's report, which any failure prints; {_NAME_THE_LINE}")
+    if label == NONE or len(job.sheets) > 1 or not job.events:
+        raise InputError(f"no line of this job is blamed; {_NAME_THE_LINE}")
+    event = job.events[-1]
+    signs_off = any(each.event is event and each.kind == FINISHED for each in finding.candidates)
+    if signs_off or event.row in event.sheet.progress:
+        raise InputError(f"this log shows no failure, and ends in ordinary output; {_NAME_THE_LINE}")
     return event
 
 

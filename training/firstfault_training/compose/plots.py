@@ -221,11 +221,11 @@ class _Plot:
             out.log(self._text(f"{fault['label']}: line"), ("", "WARNING", "ERROR"), rank, cause=True)
         for each in range(out.size) if self._often(0.25) else (rank,):
             self._raise(fault["text"], kind, each)
-        if last and out.size > 1 and is_exception(fault["text"]) and self._often(0.12):
+        if last and out.size > 1 and is_exception(fault["text"]) and self._often(0.2):
             if own_node := self._often(0.4):
                 out.close(rank, 1)
             out.work(self._chance.choice((8, 60, 250)), without=rank)  # the other ranks do not notice for a while
-            if out.ranked_progress and self._often(0.4):
+            if out.has_rank_prefix and not own_node and self._often(0.4):
                 return
             if own_node or self._often(0.6):
                 self._echo(rank)
