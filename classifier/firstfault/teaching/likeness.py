@@ -11,6 +11,7 @@ from firstfault.chunk.events import Event
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
+from firstfault.similar.index import Index
 from firstfault.similar.relevance import says_too_little, subject
 from firstfault.taxonomy import NONE
 from firstfault.teaching.store import Example
@@ -42,10 +43,9 @@ class Matcher:
         """`examples` come oldest first."""
         self._bundle = bundle
         self._examples = examples
-        rows = bundle.lexical.vocabulary.weigh([example.text for example in examples])
-        order = rows.hashes.argsort()
-        self._terms, self._weights = rows.hashes[order], rows.values[order]
-        self._owners = rows.starts.searchsorted(order, side="right") - 1
+        # The index holds no vectors: an example is embedded only once a message shares its words.
+        no_vectors = np.zeros((len(examples), 0), dtype=np.float32)
+        self._index = Index.of([example.text for example in examples], no_vectors, bundle.lexical.vocabulary)
 
     def close(self, events: Sequence[Event]) -> Iterator[Match]:
         for event in events:
@@ -54,27 +54,17 @@ class Matcher:
 
     def nearest(self, event: Event, floor: float) -> Match | None:
         """Of the examples that are about as near as the nearest, the latest."""
-        lexical = self._shared_words(event.masked)
-        # The encoder is asked only where the words leave the floor within reach.
-        within_reach = np.flatnonzero(lexical >= max(2 * floor - 1, _FEWEST_SHARED_WORDS))
-        shortlist = np.sort(within_reach[lexical[within_reach].argsort(kind="stable")[-_SHORTLIST:]])
+        entries, cosines = self._index.shortlist(event.masked, self._bundle.lexical.vocabulary)
         embed = self._bundle.encoder.embed
-        matches = [
-            Match(event, example, likeness)
-            for position in shortlist
-            for example in [self._examples[position]]
-            if (likeness := float(lexical[position] + embed(example.text) @ embed(event.masked)) / 2) >= floor
-            if not self._differ(example, event)
-        ]
+        matches = []
+        for hit in sorted(cosines.argsort(kind="stable")[-_SHORTLIST:]):
+            example, lexical = self._examples[entries[hit]], float(cosines[hit])
+            if lexical >= max(2 * floor - 1, _FEWEST_SHARED_WORDS):  # else the floor is out of reach
+                likeness = (lexical + float(embed(example.text) @ embed(event.masked))) / 2
+                if likeness >= floor and not self._differ(example, event):
+                    matches.append(Match(event, example, likeness))
         best = max((match.likeness for match in matches), default=0.0)
         return next((match for match in reversed(matches) if match.likeness >= best - _AS_ALIKE), None)
-
-    def _shared_words(self, masked: str) -> np.ndarray:
-        """The lexical cosine with each example."""
-        query = self._bundle.lexical.vocabulary.weigh([masked])
-        terms = np.minimum(query.hashes.searchsorted(self._terms), len(query.hashes) - 1)
-        products = self._weights * query.values[terms] * (query.hashes[terms] == self._terms)
-        return np.bincount(self._owners, products, len(self._examples))
 
     def _differ(self, example: Example, event: Event) -> bool:
         """Whether two messages that read alike are about different things."""
