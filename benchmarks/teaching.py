@@ -2,7 +2,9 @@
 
     python benchmarks/teaching.py SET --model DIR [--labels LABEL,...]
 
-DIR is a bundle trained without some labels, which are the default for --labels. SET is a folder of labelled jobs.
+Reports are diagnosed as jobs known to have failed.
+DIR is a bundle trained without some labels, which are the default for --labels.
+SET is a folder of labelled jobs.
 """
 
 import argparse

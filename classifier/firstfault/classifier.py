@@ -98,8 +98,8 @@ class Classifier:
         harmless = {match.event: match.example for match in matches if match.example.label == NONE}
         job = replace(job, events=[event for event in job.events if event not in harmless])
         found = self._find(job, exit_status)
-        if lesson := lessons.first_fault(matches, found.candidates, found.suspected, exit_status):
-            found = replace(found, diagnosis=self._taught(job, found.candidates, lesson), blamed=lesson.candidate)
+        if lesson := lessons.first_fault(job, matches, found, exit_status):
+            found = replace(found, diagnosis=self._taught(job, found, lesson), blamed=lesson.candidate)
         ignored = [*found.diagnosis.ignored, *as_ignored(harmless)]
         return replace(found, diagnosis=replace(found.diagnosis, ignored=ignored), dismissed=list(harmless))
 
@@ -132,13 +132,14 @@ class Classifier:
         story = story_of_failure(job, candidates, ranking, meaning.label, self.bundle.taxonomy[meaning.label].role)
         return self._failure(meaning, confidence, story)
 
-    def _taught(self, job: Job, candidates: list[Candidate], lesson: Lesson) -> Diagnosis:
+    def _taught(self, job: Job, found: Finding, lesson: Lesson) -> Diagnosis:
         name, first = lesson.example.label, lesson.candidate
-        candidates = [*(each for each in candidates if each is not first), first]
+        candidates = [*(each for each in found.candidates if each is not first), first]
         ranking = replace(self._rank(candidates), first=len(candidates) - 1)
         meaning = replace(guess(self.bundle, first.event.masked), label=name, method="neighbours")
         story = story_of_failure(job, candidates, ranking, name, lesson.label.role)
-        diagnosis = self._failure(meaning, lesson.confidence, story, lesson.label)
+        confidence = max(lesson.confidence, found.diagnosis.confidence * (found.diagnosis.label == name))
+        diagnosis = self._failure(meaning, confidence, story, lesson.label)
         return replace(diagnosis, summary=f"{diagnosis.summary} Taught by example {lesson.example.id}.")
 
     def _exit_guess(self, exit_status: int) -> Guess:

@@ -11,6 +11,7 @@ from subprocess import PIPE, STDOUT
 
 import psutil
 import pytest
+
 from logs import job, oom, steps, traceback
 
 UNREACHABLE = traceback(

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from logs import job, oom, steps, traceback
 
 ISOLATED = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from logs import oom, traceback
 
 from firstfault import FirstfaultError
 from firstfault.cli.main import main
 from firstfault.teaching import stored_examples
+from logs import oom, traceback
 
 TOKEN = "hf_" + "aB3d" * 9
 WRITER = """

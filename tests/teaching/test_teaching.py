@@ -3,10 +3,10 @@
 import io
 
 import pytest
-from logs import child_failed, job, oom, steps, traceback, watchdog_timeout
 
 from firstfault import InputError, Log
 from firstfault.teaching import forget, teach
+from logs import child_failed, job, oom, steps, traceback, watchdog_timeout
 
 EVICTED = "LustreError: 167-0: scratch-OST00{0}-osc-ffff9a{0}: This client was evicted by scratch-OST00{0}; in progress operations using this service will fail."
 SHUTDOWN = traceback(

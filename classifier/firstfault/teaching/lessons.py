@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,14 +15,20 @@ from firstfault.diagnosis import Ignored
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
 from firstfault.normalise.lines import clean
-from firstfault.taxonomy import NONE, Label, Taxonomy
+from firstfault.taxonomy import NONE, UNKNOWN, Label, Taxonomy
 from firstfault.teaching import store
 from firstfault.teaching.likeness import Match, Matcher
 from firstfault.teaching.precedence import overrules, signs_of_life
 from firstfault.teaching.quiet import QuietLines
 from firstfault.teaching.store import Example
 
-_NEAR = 0.45
+if TYPE_CHECKING:
+    from firstfault.classifier import Finding
+
+_NEAR = 0.33
+_RESPECT = 0.1  # a match must be this much nearer to overturn a model that is certain
+_HEAD_START = 0.1
+_LAST_EVENTS = 30
 _MOST_DISMISSED = 5
 
 
@@ -49,27 +56,33 @@ class Lessons:
     def matches(self, job: Job) -> list[Match]:
         return list(self._matcher.close([*job.events, *self._quiet.events(job)]))
 
-    def first_fault(
-        self, matches: Sequence[Match], candidates: Sequence[Candidate], blamed: Candidate | None, status: int | None
-    ) -> Lesson | None:
-        """`blamed` is the model's choice. Later examples have the later word."""
+    def first_fault(self, job: Job, matches: Sequence[Match], found: "Finding", status: int | None) -> Lesson | None:
+        """Starts from the model's choice. Later examples have the later word."""
+        blamed = found.suspected
         chosen = next((match for match in matches if blamed and match.event is blamed.event), None)
-        chosen = chosen or (self._resembling(blamed.event) if blamed else None)
+        unexplained = found.diagnosis.label == UNKNOWN
+        floor = _NEAR if unexplained else _NEAR + _RESPECT * found.diagnosis.confidence
+        chosen = chosen or (self._resembling(blamed.event, floor) if blamed else None)
+        if unexplained and not chosen and not matches:
+            resembling = filter(None, (self._resembling(event, floor) for event in job.events[-_LAST_EVENTS:]))
+            matches = sorted(resembling, key=lambda match: match.likeness)[-1:]
         for match in sorted(matches, key=lambda match: self._age[match.example]):
             if match.example.label != NONE and not (chosen and match.example is chosen.example):
-                rival = self._candidate(match, candidates, blamed)
-                signs = signs_of_life(match.event, blamed.event if blamed else None, candidates, status)
-                if overrules(match.example, rival, blamed, signs):
+                rival = self._candidate(match, found.candidates, blamed)
+                signs = signs_of_life(match.event, blamed.event if blamed else None, found.candidates, status)
+                if overrules(match.example, rival, blamed, signs, failed=bool(status)):
                     chosen, blamed = match, rival
         if not (chosen and blamed):
             return None
         label = _with(self.taxonomy[chosen.example.label], chosen.example)
         return Lesson(blamed, chosen.example, label, min(chosen.likeness + 0.1, 0.99))
 
-    def _resembling(self, event: Event) -> Match | None:
-        """A looser match is enough to name a fault, where the model knows no report that is nearer."""
-        match = self._matcher.nearest(event, max(_NEAR, guess(self._bundle, event.masked).nearest))
-        return match if match and match.example.label != NONE else None
+    def _resembling(self, event: Event, floor: float) -> Match | None:
+        """A looser match can name a failed job's fault, where the model knows no report that is much nearer."""
+        match = self._matcher.nearest(event, floor)
+        if not match or match.example.label == NONE:
+            return None
+        return match if match.likeness >= guess(self._bundle, event.masked).nearest - _HEAD_START else None
 
     def _candidate(self, match: Match, candidates: Sequence[Candidate], blamed: Candidate | None) -> Candidate:
         if known := next((each for each in candidates if each.event is match.event), None):

@@ -31,12 +31,12 @@ def signs_of_life(event: Event, blamed: Event | None, candidates: Sequence[Candi
     return {sign for sign, shown in signs.items() if shown}
 
 
-def overrules(example: Example, taught: Candidate, blamed: Candidate | None, signs: set[str]) -> bool:
-    """`signs` are the signs of life after the taught line."""
+def overrules(example: Example, taught: Candidate, blamed: Candidate | None, signs: set[str], *, failed: bool) -> bool:
+    """`signs` are the signs of life after the taught line; `failed` is what the exit status says."""
     if signs - set(example.despite):
         return False
     if not blamed:
-        return not example.raised or NONE in example.instead_of
+        return failed or not example.raised or NONE in example.instead_of
     if any(_same_terms(blamed.event.masked, text) for text in example.instead_of):
         return True
     if taught.exit:

@@ -10,6 +10,7 @@ from firstfault.cause.fingerprint import fingerprint
 from firstfault.chunk.events import Event, Place, event_at
 from firstfault.chunk.job import Job
 from firstfault.chunk.sheet import Sheet
+from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.diagnosis import Action
 from firstfault.errors import InputError
 from firstfault.normalise.lines import clean
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from firstfault.classifier import Classifier, Finding
 
 _WORD = re.compile(r"[^\W\d_]{2}")
+_LAST_EVENTS = 4
 _NAME_THE_LINE = "give the number of the line to teach (--line)"
 
 
@@ -83,7 +85,8 @@ def _blamed_event(job: Job, finding: "Finding", label: str) -> Event:
         raise InputError(f"the blamed line is a launcher's report, which any failure prints; {_NAME_THE_LINE}")
     if label == NONE or len(job.sheets) > 1 or not job.events:
         raise InputError(f"no line of this job is blamed; {_NAME_THE_LINE}")
-    event = job.events[-1]
+    last_words = job.events[-_LAST_EVENTS:]
+    event = max(reversed(last_words), key=lambda each: bool(EXCEPTION.match(each.line.text)))
     signs_off = any(each.event is event and each.kind == FINISHED for each in finding.candidates)
     if signs_off or event.row in event.sheet.progress:
         raise InputError(f"this log shows no failure, and ends in ordinary output; {_NAME_THE_LINE}")
