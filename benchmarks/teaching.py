@@ -84,9 +84,8 @@ def main() -> None:
         with having_taught(classifier, [reports[0] for reports in problems]):
             unrelated = [index for index, row in enumerate(rows) if label not in (row["label"], *row["also"])]
             changes = [answer(classifier, jobs[index]) != before[index] for index in unrelated]
-        print(
-            f"{label:28} {len(problems):3} problems  learnt {sum(hits):3}/{len(hits):<3}  changed {sum(changes)}/{len(changes)}"
-        )
+        counts = f"learnt {sum(hits):3}/{len(hits):<3}  changed {sum(changes)}/{len(changes)}"
+        print(f"{label:28} {len(problems):3} problems  {counts}")
         learnt += hits
         changed += changes
     print(f"other reports of the problem that get the taught label  {statistics.mean(learnt):.3f}   target >= 0.90")

@@ -8,10 +8,10 @@ from firstfault.cause.candidates import Candidate
 from firstfault.cause.story import signed_off
 from firstfault.chunk.events import Event
 from firstfault.model.lexical import terms
-from firstfault.taxonomy import NONE, WRAPPER
+from firstfault.taxonomy import ECHO_ROLES, NONE, WRAPPER
 from firstfault.teaching.store import Example
 
-_ECHO_KINDS = ("waiting", "signal", "stop")
+_LEFT_ALONE = ("waiting", "deserted")
 _ROWS_OF_LIFE = 50
 _SAME_TERMS = 0.5
 
@@ -41,10 +41,10 @@ def overrules(example: Example, taught: Candidate, blamed: Candidate | None, sig
         return True
     if taught.exit:
         return False
-    if blamed.kind == WRAPPER or (blamed.kind == "waiting" and taught.kind != "waiting"):
+    if blamed.kind == WRAPPER or (blamed.kind in _LEFT_ALONE and taught.kind not in _LEFT_ALONE):
         return True
     # A new name makes an echo no less of one, and the model knows well enough which exception ends a job.
-    if taught.kind in _ECHO_KINDS or (example.raised and not example.instead_of):
+    if taught.kind in ECHO_ROLES or (example.raised and not example.instead_of):
         return False
     return taught.event.sheet is not blamed.event.sheet or taught.event.row < blamed.event.row
 
