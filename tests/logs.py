@@ -32,7 +32,9 @@ def watchdog_timeout(rank, sequence=875):
 
 
 def child_failed(rank=0, exitcode=1, host="node17"):
-    reason = {-9: "Signal 9 (SIGKILL) received by PID 4021", -6: "Signal 6 (SIGABRT) received by PID 4021"}.get(exitcode)
+    reason = {-9: "Signal 9 (SIGKILL) received by PID 4021", -6: "Signal 6 (SIGABRT) received by PID 4021"}.get(
+        exitcode
+    )
     return job(
         f"E0912 10:31:12.581000 4000 torch/distributed/elastic/multiprocessing/api.py:869] failed (exitcode: {exitcode}) local_rank: {rank % 8} (pid: 4021) of binary: /usr/bin/python",
         "Traceback (most recent call last):",

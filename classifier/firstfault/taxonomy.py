@@ -15,8 +15,10 @@ HARMLESS = "harmless"
 WRAPPER = "wrapper"
 FINISHED = "finished"
 
-Role = Literal["fault", "generic", "waiting", "signal", "stop", "outside"]
+Role = Literal["fault", "generic", "waiting", "deserted", "signal", "stop", "outside", "platform"]
 """What a label tends to be in a job's story; docs/training.md explains each."""
+ECHO_ROLES = ("waiting", "deserted", "signal", "stop")
+"""Labels of these roles stand only when nothing in the log explains them."""
 
 
 @dataclass(frozen=True)

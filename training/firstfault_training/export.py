@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -70,13 +71,8 @@ def _save_without_notes(path: Path) -> None:
     """The exporter notes each node's Python stack, with the paths of the machine that trained it."""
     model = onnx.load(path)
     del model.graph.value_info[:]
-    for part in (
-        model,
-        model.graph,
-        *model.graph.node,
-        *model.graph.input,
-        *model.graph.output,
-        *model.graph.initializer,
-    ):
+    graph = model.graph
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
     onnx.save(model, path)

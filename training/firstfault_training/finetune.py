@@ -4,6 +4,7 @@ import logging
 import math
 import random
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from sentence_transformers import SentenceTransformer
@@ -31,12 +32,8 @@ def fine_tune(
     model = SentenceTransformer(base)
     classes = sorted({each["label"] for each in examples})
     centres = torch.nn.Parameter(_class_means(model, examples, classes))
-    optimizer = torch.optim.AdamW(
-        [{"params": model.parameters()}, {"params": [centres], "lr": 2e-3}],
-        _LEARNING_RATE,
-        weight_decay=0.01,
-        fused=True,
-    )
+    groups: list[dict[str, Any]] = [{"params": model.parameters()}, {"params": [centres], "lr": 2e-3}]
+    optimizer = torch.optim.AdamW(groups, _LEARNING_RATE, weight_decay=0.01, fused=True)
     steps = epochs * math.ceil(len(examples) / _BATCH)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimizer, lambda step: max(min((step + 1) / (0.06 * steps + 1), 1 - step / (steps + 1)), 0)
@@ -75,8 +72,8 @@ def embed(model: SentenceTransformer, texts: Sequence[str]) -> torch.Tensor:
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _class_means(model: SentenceTransformer, examples: Sequence[Example], classes: Sequence[str]) -> torch.Tensor:

@@ -33,6 +33,7 @@ _RISES = (
     "awaited_later",
 )
 _FALLS = (
+    "warned_of",
     "harmless",
     "finished",
     "in_background",
@@ -44,10 +45,22 @@ _FALLS = (
 )
 _FATAL_TRENDS = {
     **dict.fromkeys((*_RISES, "exit_after", "is_exit"), 1),
-    **dict.fromkeys((*_FALLS, "finished_after", "finished_elsewhere", "logged", "occurrences"), -1),
+    **dict.fromkeys(
+        (
+            *_FALLS,
+            "finished_after",
+            "finished_before",
+            "finished_elsewhere",
+            "logged",
+            "occurrences",
+            "survived_alike",
+            "survived_others",
+        ),
+        -1,
+    ),
 }
 _CAUSE_TRENDS = {
-    **dict.fromkeys((*_RISES, "lead", "fault", "chance", "claim"), 1),
+    **dict.fromkeys((*_RISES, "lead", "fault", "platform", "chance", "claim"), 1),
     **dict.fromkeys((*_FALLS, "wrapper", "fault_before", "generic_before", "death_in_later_episode"), -1),
     **dict.fromkeys(("accounted_for", "claim_behind_best", "is_abort", "lived_to_wait"), -1),
 }
@@ -121,9 +134,9 @@ def _forests(real: Floats, composed: Floats) -> tuple[Forest, Forest]:
     # Each job has the same say, however many events it has.
     starts = np.flatnonzero(np.diff(field(rows, "job"), prepend=-1))
     sizes = np.diff(starts, append=len(rows))
-    weights = np.repeat(np.minimum(1, 4 / sizes), sizes) * np.where(
-        np.arange(len(rows)) < len(real), 1, _COMPOSED_WEIGHT
-    )
+    # A job's own log is what the product is for, so it counts for more than an issue.
+    by_source = np.append(np.where(field(real, "is_page"), 1, 2), np.full(len(composed), _COMPOSED_WEIGHT))
+    weights = np.repeat(np.minimum(1, 4 / sizes), sizes) * by_source
     return _forest(rows, "is_fatal", weights, _FATAL_TRENDS), _forest(rows, "is_cause", weights, _CAUSE_TRENDS)
 
 

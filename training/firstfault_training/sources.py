@@ -34,7 +34,8 @@ class Sources:
         new = {each.label: each for each in stored_examples() if each.label not in known} if self.taught else {}
         tables = (
             f'\n["{label}"]\ndescription = "A failure taught at this site."\nphrase = "failed with {label}"\n'
-            f'action = "{each.action or "investigate"}"\nadvice = {json.dumps([*each.advice, *filter(None, [each.url])], ensure_ascii=False)}\n'
+            f'action = "{each.action or "investigate"}"\n'
+            f"advice = {json.dumps([*each.advice, *filter(None, [each.url])], ensure_ascii=False)}\n"
             for label, each in new.items()
         )
         return path.read_text(encoding="utf-8-sig") + "".join(tables)

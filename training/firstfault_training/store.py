@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from firstfault.cause.features import FEATURES
 from firstfault.model import bundle
 from firstfault.model.bundle import Ranker, TextModel, checksum, to_arrays
 
@@ -23,6 +24,7 @@ def write_bundle(folder: Path, model: TextModel, ranker: Ranker, about: dict[str
     manifest = {
         "format": bundle.FORMAT,
         **about,
+        "features": FEATURES,
         "classes": model.classes,
         "thresholds": asdict(model.thresholds),
         "checksums": {name: checksum(folder / name) for name in bundle.FILES},

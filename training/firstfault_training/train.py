@@ -113,8 +113,9 @@ def _make_ranker(
     if not real:
         log.info("no rows of real jobs in %s, so the shipped ranker is kept", sources.data / "rows")
         return load_bundle(BUNDLE).ranker, {"from": "the shipped bundle"}
+    made_up = [path.parent for path in sources.data.glob("made-up/labels.jsonl")]
     jobs = [*composed_jobs(unseen, trial, _COMPOSED_JOBS)]
-    jobs += ((each.job(), each.truth) for folder in sources.logs for each in labelled_logs(folder))
+    jobs += ((each.job(), each.truth) for folder in (*made_up, *sources.logs) for each in labelled_logs(folder))
     ranker, outcomes = fit_ranker(real, rows_of(jobs, trial, guesses=False))
     right = {name: (sum(each.is_right(ranker.failed) for each in own), len(own)) for name, own in outcomes.items()}
-    return ranker, {"composed_jobs": _COMPOSED_JOBS, "cross_validated_label": right}
+    return ranker, {"composed_jobs": len(jobs), "cross_validated_label": right}

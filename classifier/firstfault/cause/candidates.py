@@ -1,5 +1,6 @@
 """Dismisses the harmless events with the quick tier, and places the others in the course of the job."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import get_args
@@ -10,6 +11,7 @@ from firstfault.cause.timeline import in_time_order
 from firstfault.chunk.events import Event, Place
 from firstfault.chunk.job import Job
 from firstfault.chunk.launchers import Exit, exit_in, is_follow_up, summary_entry_around
+from firstfault.chunk.pages import is_written_by_hand
 from firstfault.chunk.sheet import STEPS_OF_LIFE
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.heads import LexicalHead, softmax
@@ -19,6 +21,7 @@ from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER, Role, Taxo
 KINDS = (HARMLESS, FINISHED, WRAPPER, *get_args(Role))
 """What the ranker knows of an event's meaning. It sees no label, so it serves any taxonomy."""
 
+_ABORT = re.compile(r"SIGABRT|Aborted|(?:code|[Ss]ignal)\W{1,4}(?:-?6|134)\b")
 _SURELY_HARMLESS = 0.9
 _MOST_CANDIDATES = 200
 _FIRST_SIGNAL_CODE = 126  # a shell's codes from here on say why
@@ -44,6 +47,10 @@ class Candidate:
         return Place(self.event.sheet, self.event.row)
 
     @property
+    def is_abort(self) -> bool:
+        return self.kind == "signal" and bool(_ABORT.search(self.event.masked))
+
+    @property
     def kind(self) -> str:
         return KINDS[int(self.kinds.argmax())]
 
@@ -63,7 +70,7 @@ class Sorter:
         """In the order in which they happened, as far as the logs tell."""
         if not job.events:
             return []
-        exits = [exit_in(event) for event in job.events]
+        exits = [None if is_follow_up(event) else exit_in(event) for event in job.events]
         leanings = np.array(
             [_leaning(event, report) for event, report in zip(job.events, exits, strict=True)], np.float32
         )
@@ -86,8 +93,10 @@ class Sorter:
 
 def _leaning(event: Event, report: Exit | None) -> tuple[float, float]:
     """What an event's form adds to the logits of `harmless` and of `wrapper`."""
+    if is_written_by_hand(event):
+        return 12.0, 0.0
     if is_follow_up(event):
-        return 0.0, 8.0
+        return 0.0, 30.0
     if report and report.code is not None and 0 < report.code < _FIRST_SIGNAL_CODE:
         return -2.0, 4.0
     if report or event.traceback or EXCEPTION.match(event.line.text):

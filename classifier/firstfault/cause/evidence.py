@@ -38,7 +38,11 @@ def context(event: Event) -> str:
         event.message.split("\n") if event.traceback and ":" in event.message.partition("\n")[0] else [event.line.text]
     )
     rows = [*map(_unprefixed, before), *stated, *map(_unprefixed, after)]
-    masked = mask_secrets("\n".join(MASK if len(row) < 100 and " " not in row and _KEY_BODY.search(row) else row for row in rows if row.strip()))
+    masked = mask_secrets(
+        "\n".join(
+            MASK if len(row) < 100 and " " not in row and _KEY_BODY.search(row) else row for row in rows if row.strip()
+        )
+    )
     return "\n".join(
         row if len(row) <= _LONGEST_QUOTE else row[: _LONGEST_QUOTE - 1] + "…" for row in masked.split("\n")
     )
@@ -56,10 +60,14 @@ def _nearby(data: bytes, own: int, number: int) -> list[NearbyLine]:
     rows = re.findall(rb"([^\r\n]*)([\r\n])", data)
     newlines = [0, *accumulate(end == b"\n" for _, end in rows)]
     printed = [row for row, (text, _) in enumerate(rows) if text]
-    shown = [row for row in printed if row < own][-_NEARBY_ROWS:] + [row for row in printed if row >= own][: _NEARBY_ROWS + 1]
+    shown = [row for row in printed if row < own][-_NEARBY_ROWS:] + [row for row in printed if row >= own][
+        : _NEARBY_ROWS + 1
+    ]
     texts = {row: clean(rows[row][0][: 4 * _LONGEST_ROW].decode(errors="replace")) for row in shown}
     texts |= {row: MASK for row, text in texts.items() if _KEY_BODY.search(text)}
-    return [NearbyLine(number + newlines[row] - newlines[own], quote(text, _LONGEST_ROW)) for row, text in texts.items()]
+    return [
+        NearbyLine(number + newlines[row] - newlines[own], quote(text, _LONGEST_ROW)) for row, text in texts.items()
+    ]
 
 
 def _unprefixed(raw: bytes) -> str:

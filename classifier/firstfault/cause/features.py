@@ -1,35 +1,50 @@
 """Describes each candidate by numbers, for the ranker: what it is, what followed it, and what stands around it."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from firstfault.cause.candidates import KINDS, Candidate
 from firstfault.cause.precedence import Pairs, most, precedence
+from firstfault.chunk.pages import is_fenced
 from firstfault.chunk.sheet import MANY_ROWS
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.lexical import Floats
 
 _OWN = (
     *("chance", "severity", "is_exception", "is_alarm", "words", "occurrences", "copies"),
-    *("has_traceback", "uncaught", "in_background", "logged", "follows_another", "leads_to_another"),
+    *("has_traceback", "uncaught", "in_background", "logged", "warned_of", "follows_another", "leads_to_another"),
     *("is_exit", "is_abort", "is_signal_exit", "in_summary", "is_first_to_exit", "has_rank"),
     *("rows_after", "progress_after", "ordinary_after", "episode", "restart_after", "has_excepthook"),
     *("is_page", "is_fenced", "is_title"),
 )
-_SIGNS = (*KINDS[2:], "exit", "death", "signal_exit")
+_SIGNS = (*KINDS[2:], "exit", "death", "signal_exit", "uncaught_fault")
 _RELATIVE = (
     *(f"{sign}_{side}" for side in ("before", "after") for sign in _SIGNS),
-    *("death_in_later_episode", "finished_after", "finished_elsewhere", "ordinary_until_next", "progress_until_next"),
-    *("lived_to_wait", "strength", "lead", "accounted_for", "claim", "claim_behind_best", "awaited_later"),
+    *(
+        "death_in_later_episode",
+        "finished_after",
+        "finished_before",
+        "finished_elsewhere",
+        "ordinary_until_next",
+        "progress_until_next",
+    ),
+    *(
+        "lived_to_wait",
+        "survived_alike",
+        "survived_others",
+        "strength",
+        "lead",
+        "accounted_for",
+        "claim",
+        "claim_behind_best",
+        "awaited_later",
+    ),
 )
 FEATURES = (*KINDS, *_OWN, *_RELATIVE)
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 
 _GPUS_A_NODE = 8  # an exit line gives only the local rank
-_LOGGED = re.compile(rb"ERROR|WARN|[Ww]arning|[Rr]etry")  # a logger's line, right before a traceback that it prints
-_ABORT = re.compile(r"SIGABRT|Aborted|(?:code|[Ss]ignal)\W{1,4}(?:-?6|134)\b")
 
 
 def describe(candidates: Sequence[Candidate]) -> Floats:
@@ -59,7 +74,6 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
     rank = line.rank if line.rank is not None else line.local_rank
     ranks = {rank} if len(event.copies) == 1 or not first_out else _ranks(candidate)
     report = candidate.exit or candidate.entry
-    logged = traceback and _LOGGED.search(traceback.introduction)
     return [
         candidate.chance,
         line.severity,
@@ -71,11 +85,12 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
         bool(traceback),
         bool(traceback and traceback.reaches_program_start),
         bool(traceback and traceback.in_background),
-        bool(logged),
+        bool(traceback and traceback.logged_as >= 3),
+        bool(traceback and traceback.logged_as == 2),
         bool(traceback and traceback.follows_another),
         bool(traceback and traceback.leads_to_another),
         bool(candidate.exit),
-        candidate.kind == "signal" and bool(_ABORT.search(event.masked)),
+        candidate.is_abort,
         bool(report and (report.code or 0) < 0 and (candidate.exit or report.is_root_cause)),
         0 if not candidate.entry else 1 if candidate.entry.is_root_cause else -1,
         0 if rank is None or not first_out else 1 if ranks & first_out else -1 * (rank % _GPUS_A_NODE not in first_out),
@@ -88,7 +103,7 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
         # PyTorch puts "[rank3]:" only before a traceback that nothing caught, so that rank is dead.
         bool(traceback and traceback.reaches_program_start and (line.tag or "").startswith("[rank")),
         sheet.is_page,
-        sheet.is_page and sheet.data.count(b"```", 0, int(sheet.ends[event.row]) - 3) % 2,
+        sheet.is_page and is_fenced(event),
         sheet.is_page and event.row == 0,
     ]
 
@@ -108,26 +123,37 @@ def _relative(candidates: Sequence[Candidate], table: Floats) -> Floats:
         + 0.15 * (own["has_traceback"] + own["uncaught"])
         - 0.2 * (own["severity"] == 2)
     )
-    form *= (1 - 0.8 * own["in_background"]) * np.where(own["in_summary"] < 0, 0.3, 1)
+    form *= (1 - 0.8 * own["in_background"]) * (1 - 0.55 * own["warned_of"])
+    form *= np.where(own["in_summary"] < 0, 0.3, 1)
     kinds = table[:, 2 : len(KINDS)] * form[:, None]
     strength = kinds[:, 1:].sum(axis=1)
     exits, signal_exits = own["is_exit"], own["is_signal_exit"] * (1 - own["is_abort"])
     death = np.maximum(exits, own["uncaught"] * (1 - own["in_background"]))
-    signs = np.column_stack([kinds, exits, death, signal_exits])
+    signs = np.column_stack(
+        [kinds, exits, death, signal_exits, death * own["uncaught"] * (own["fault"] + own["generic"])]
+    )
     following = pairs.earlier.T & pairs.same_file
     next_failures = following & ((strength + kinds[:, 0] > 0.3) | (exits > 0))
+    openings = np.array([hash(each.event.masked[:24]) for each in candidates])
+    habits = pairs.earlier_episode & (openings[:, None] == openings)
     return np.column_stack(
         [
             (pairs.before[:, :, None] * signs).max(axis=1),
             (pairs.after[:, :, None] * signs).max(axis=1),
             most(pairs.earlier_episode.T, np.maximum(death, strength)),
             most(following, own["finished"]),
+            most(pairs.earlier & pairs.same_file & pairs.together, own["finished"]),
             most(~pairs.same_file, own["finished"] * (own["episode"] == 0)),
             *(
                 np.where(after < MANY_ROWS, after - most(next_failures, after), MANY_ROWS)
                 for after in (own["ordinary_after"], own["progress_after"])
             ),
-            most(pairs.same_rank & pairs.together & pairs.earlier.T, own["waiting"] * own["has_traceback"]),
+            most(
+                pairs.same_rank & pairs.together & pairs.earlier.T,
+                (own["waiting"] + own["deserted"]) * own["has_traceback"],
+            ),
+            np.minimum((habits * (1 - death) * (own["restart_after"] < 0.5)).sum(axis=1), 10),
+            np.minimum((pairs.earlier_episode * (strength > 0.2) * (1 - death)).sum(axis=1), 30),
             strength,
             strength - most(pairs.before, strength),
             *precedence(own, form, pairs),

@@ -6,34 +6,47 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from firstfault.cause.candidates import Candidate
+from firstfault.cause.candidates import KINDS, Candidate
 from firstfault.model.lexical import Floats
+from firstfault.taxonomy import ECHO_ROLES
 
 Relation = NDArray[np.bool_]
 
 # `abort` is a SIGABRT, which is how C++ code ends after any error. `signal_exit` is a launcher's word that a signal
 # ended the first process to fail.
-PARTS = ("wrapper", "fault", "generic", "waiting", "signal", "stop", "outside", "abort", "signal_exit")
+PARTS = (*KINDS[2:], "abort", "signal_exit")
 
-_ECHOES = {"wrapper": 1, "waiting": 1, "signal": 1, "stop": 1, "abort": 1, "signal_exit": 1}
+_ECHOES = dict.fromkeys((*ECHO_ROLES, "wrapper", "abort", "signal_exit"), 1.0)
 _ACCOUNTS_FOR_LATER: dict[str, dict[str, float]] = {
-    "fault": {**_ECHOES, "fault": 0.4, "generic": 0.7, "outside": 0.8},
-    "generic": {**_ECHOES, "fault": 0.3, "generic": 0.4, "outside": 0.8},
+    "fault": {**_ECHOES, "fault": 0.5, "generic": 0.7, "outside": 0.8, "platform": 0.3},
+    "platform": {**_ECHOES, "fault": 0.7, "generic": 0.9, "outside": 0.8, "platform": 0.4},
+    "generic": {**_ECHOES, "fault": 0.3, "generic": 0.4, "outside": 0.8, "platform": 0.5},
     "outside": {**_ECHOES, "fault": 0.7, "generic": 0.9, "outside": 0.4},
-    "waiting": {"wrapper": 1, "abort": 1, "stop": 0.8, "outside": 0.6, "waiting": 0.4, "generic": 0.3, "signal": 0.3},
+    "waiting": {**_ECHOES, "outside": 0.6, "waiting": 0.4, "generic": 0.3, "signal": 0.7, "signal_exit": 0.7},
+    "deserted": {
+        "wrapper": 1,
+        "abort": 0.9,
+        "stop": 0.8,
+        "outside": 0.6,
+        "waiting": 0.5,
+        "deserted": 0.4,
+        "generic": 0.3,
+    },
     "signal": {**_ECHOES, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
     "signal_exit": {**_ECHOES, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
     "stop": {**_ECHOES, "stop": 0.4, "signal_exit": 0.6, "generic": 0.8, "fault": 0.5},
-    "abort": {"wrapper": 1, "waiting": 0.7, "stop": 1, "abort": 0.4},
+    "abort": {"wrapper": 1, "waiting": 0.7, "deserted": 0.9, "stop": 1, "abort": 0.4},
 }
 # Output is buffered, and schedulers give their reason last.
 _ACCOUNTS_FOR_EARLIER: dict[str, dict[str, float]] = {
     "fault": {**_ECHOES, "waiting": 0.7, "stop": 0.4},
-    "generic": {"wrapper": 1, "waiting": 0.6, "abort": 0.5},
-    "outside": {"wrapper": 0.7, "stop": 1, "signal": 0.7, "signal_exit": 0.7},
-    "waiting": {"wrapper": 1, "abort": 0.7},
-    "signal": {"wrapper": 1, "waiting": 0.6},
-    "signal_exit": {"wrapper": 1, "waiting": 0.9},
+    "platform": {**_ECHOES, "fault": 0.2},
+    "generic": {"wrapper": 1, "waiting": 0.6, "deserted": 0.9, "abort": 0.5},
+    "outside": {"wrapper": 0.7, "stop": 1, "signal": 0.7, "signal_exit": 0.7, "deserted": 0.4},
+    "waiting": {"wrapper": 1, "abort": 0.7, "deserted": 0.7},
+    "deserted": {"wrapper": 1, "abort": 0.3},
+    "signal": {"wrapper": 1, "waiting": 0.3, "deserted": 0.8},
+    "signal_exit": {"wrapper": 1, "waiting": 0.2, "deserted": 0.9},
     "stop": {"wrapper": 0.5},
     "abort": {"wrapper": 1},
 }
@@ -87,13 +100,16 @@ def precedence(own: dict[str, Floats], form: Floats, pairs: Pairs) -> tuple[Floa
     shares = parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-6)
     # A line is weaker evidence than a traceback, but it has to count against a bare exit code.
     weight = np.minimum(form * 1.5, 1) * np.minimum(own["chance"] + 0.5 * own["is_exception"] + 0.3, 1)
+    weight *= 1 - 0.35 * own["has_traceback"] * (1 - own["uncaught"])
+    weight *= 1 - 0.7 * own["leads_to_another"] * own["generic"]  # a failed look-up, on the way to the real message
     others = (parts * weight[:, None]).T
-    waiting, echo = weight * own["waiting"], own["waiting"] + own["wrapper"] + aborts
+    left_alone = own["waiting"] + own["deserted"]
+    waiting, echo = weight * left_alone, left_alone + own["wrapper"] + aborts
     # One rank's lines are in their true order: what it raises after it timed out is a result of that.
-    after = pairs.after & ~(pairs.same_rank & (own["waiting"] > 0.5)[:, None])
+    after = pairs.after & ~(pairs.same_rank & (left_alone > 0.5)[:, None])
     # Other ranks and nodes may run on, or flush their output, long after one has died.
-    died = own["uncaught"] * (1 - own["in_background"]) * (own["fault"] + own["generic"])
-    died *= own["restart_after"] < 0.5
+    died = own["uncaught"] * (1 - own["in_background"]) * (own["fault"] + own["generic"] + own["platform"])
+    died *= (own["restart_after"] < 0.5) & (own["warned_of"] == 0)
     accounted = np.maximum.reduce(
         [
             most(pairs.before, shares @ _BY_EARLIER @ others),

@@ -63,7 +63,7 @@ class Ranks:
     def ranks_of(self, candidate: Candidate) -> set[int]:
         if candidate.entry:
             entries = filter(None, map(summary_entry_around, candidate.event.copies))
-            return {entry.rank for entry in entries if entry.rank is not None}
+            return {entry.rank for entry in entries if entry.rank is not None and entry.code == candidate.entry.code}
         return {rank for place in candidate.event.copies if (rank := self.rank_of(place)) is not None}
 
     def first_copy(self, candidate: Candidate) -> Place:
@@ -79,6 +79,8 @@ class Ranks:
     def whereabouts(self, candidate: Candidate, place: Place, *, role: str) -> tuple[int | None, str | None]:
         """A line without a prefix is put down to the process that the launcher saw fail, if that fits its role."""
         rank, first = self.rank_of(place), self.first_out
+        own = candidate.event.line if place == candidate.event.copies[0] else place.line
+        rank = own.rank if rank is None else rank
         if rank is None and (entry := summary_entry_around(place)):
             return entry.rank, entry.host
         traceback = candidate.event.traceback
@@ -86,11 +88,11 @@ class Ranks:
             rank = int(spawned[1])
         killed = first is not None and first.code in (-9, -1)
         if rank is None and (
-            role in ("fault", "generic", "signal") or candidate.exit or (role == "outside" and killed)
+            role in ("fault", "generic", "signal") or candidate.exit or (role == "platform" and (killed or traceback))
         ):
             rank = self.first_out_rank
         named = _HOST_IN_MESSAGE.search(candidate.event.line.text)
-        return rank, named[1] if named else place.line.host or self.host_of(rank)
+        return rank, named[1] if named else own.host or self.host_of(rank)
 
     def host_of(self, rank: int | None) -> str | None:
         if rank is not None and rank == self.first_out_rank and self.first_out and self.first_out.host:
@@ -103,8 +105,8 @@ class Ranks:
         return None
 
     def suspects(self, *, timed_out: bool) -> list[Suspect]:
-        waiting = [each for each in self._episode if each.kind == "waiting" and not each.entry]
-        reporters = {rank for each in waiting if "dump signal" not in each.event.masked for rank in self.ranks_of(each)}
+        waiting = [each for each in self._episode if each.kind in ("waiting", "deserted") and not each.entry]
+        reporters = {rank for each in waiting for rank in self.ranks_of(each)}
         found = self._named(waiting) or (self._lagging() if timed_out else {})
         if not found and (rank := self.first_out_rank) is not None and rank not in reporters:
             unattributed = any(each.event.traceback and self.rank_of(each.place) is None for each in waiting)

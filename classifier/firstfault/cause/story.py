@@ -12,9 +12,8 @@ from firstfault.chunk.events import Place, event_at
 from firstfault.chunk.job import Job
 from firstfault.chunk.sheet import STEPS_OF_LIFE
 from firstfault.diagnosis import Cause, Echo, Ignored, Suspect
-from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER
+from firstfault.taxonomy import ECHO_ROLES, FINISHED, HARMLESS, UNKNOWN, WRAPPER
 
-_ECHO_KINDS = ("waiting", "signal", "stop")
 _MOST_IGNORED = 5
 _BRIEF = 300
 
@@ -45,7 +44,7 @@ def story_of_failure(job: Job, candidates: Sequence[Candidate], ranking: Ranking
     line = event.sheet.line_number(event.row)
     cause = Cause(event.sheet.name, line, evidence.quote(event.line.text), rank, host, time, evidence.context(event))
     fatal = {id(each) for each, chance in zip(candidates, ranking.fatal, strict=True) if chance >= 0.5}
-    unexplained = only_wrapper or role == "waiting"
+    unexplained = only_wrapper or role in ("waiting", "deserted")
     return Story(
         ignored=survived(
             [each for each in candidates if id(each) not in fatal and each is not first and not _echoes(each, first)]
@@ -55,7 +54,7 @@ def story_of_failure(job: Job, candidates: Sequence[Candidate], ranking: Ranking
         fingerprint=None if only_wrapper else fingerprint(event),
         other_ranks=len(ranks.ranks_of(first) - {rank}) if rank is not None else 0,
         echoes=_folded([each for each in episode if _echoes(each, first) and each.label != label], ranks, rank),
-        suspects=ranks.suspects(timed_out=not only_wrapper and _timed_out(event.masked)) if unexplained else [],
+        suspects=ranks.suspects(timed_out=role == "waiting") if unexplained else [],
     )
 
 
@@ -82,15 +81,14 @@ def signed_off(candidates: Sequence[Candidate]) -> bool:
     )
 
 
-def _timed_out(masked: str) -> bool:
-    return (
-        any(word in masked.lower() for word in ("timeout", "timed out", "barrier")) and "remote process" not in masked
-    )
-
-
 def _echoes(candidate: Candidate, first: Candidate) -> bool:
     in_background = candidate.event.traceback and candidate.event.traceback.in_background
-    return candidate.episode <= first.episode and candidate.kind in _ECHO_KINDS and not in_background
+    return (
+        candidate.episode <= first.episode
+        and candidate.kind in ECHO_ROLES
+        and not in_background
+        and not candidate.is_abort
+    )
 
 
 def _folded(echoes: Sequence[Candidate], ranks: Ranks, cause_rank: int | None) -> list[Echo]:

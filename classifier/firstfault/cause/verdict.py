@@ -1,11 +1,12 @@
 """Chooses the first fault among the candidates, and says how far to trust the choice."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from firstfault.cause.features import column
+from firstfault.cause.features import FEATURES, column
 from firstfault.model.heads import Forest, logit, sigmoid
 from firstfault.model.lexical import Floats
 
@@ -29,13 +30,16 @@ class Ranking:
     @classmethod
     def of_scores(cls, table: Floats, labels: Sequence[object], fatal: Floats, cause: Floats) -> "Ranking":
         # The forest is learnt from few jobs; the taxonomy's rules, in `claim`, steady it.
-        claim = column(table, "claim") + _LEAST_CLAIM * (1.1 + column(table, "is_exit")) * (1 - 0.8 * column(table, "accounted_for"))
+        claim = column(table, "claim") + _LEAST_CLAIM * (1.1 + column(table, "is_exit")) * (
+            1 - 0.8 * column(table, "accounted_for")
+        )
         scores = cause * np.sqrt(claim) * (0.25 + 0.75 * fatal) + 1e-6
         best = int(scores.argmax())
         agrees = np.array([label == labels[best] for label in labels])
         # Of two good statements of one label, the earlier is the first fault; an exception states it best, and of a
         # chain the last.
         form = column(table, "is_exception") - 0.5 * column(table, "leads_to_another")
+        form = np.where(column(table, "is_title") > 0, -0.9, form)
         form = np.where(column(table, "wrapper") > 0.5, column(table, "is_exit"), form)
         good = (
             agrees
@@ -48,7 +52,13 @@ class Ranking:
 
     def failed_inputs(self, harmless: float) -> list[float]:
         """`harmless` is the careful tier's view of the first candidate."""
-        return [logit(self.fatal.max()), logit(self.fatal[self.first]), logit(1 - harmless), self._is("is_page")]
+        worst = int(self.fatal.argmax())
+        own = dict(zip(FEATURES, self.table[worst].tolist(), strict=True))
+        death = max(own["is_exit"], own["uncaught"], own["death_before"], own["death_after"])
+        # In a log, output after an error that shows no death is a sign of life. On a page it is the writer's.
+        life = math.log1p(own["ordinary_after"]) * (1 - death) * (1 - own["is_page"])
+        views = (self.fatal[worst], self.fatal[self.first], 1 - harmless)
+        return [*map(logit, views), own["is_page"], death, life]
 
     def right_inputs(self, failed: float, chance: float, nearest: float) -> list[float]:
         doubts = [np.log(max(value, 1e-3)) for value in (failed, chance, self.support)]

@@ -1,5 +1,6 @@
 """Puts a story into a sentence, and a label into an action that a script may take."""
 
+import re
 import signal
 from collections.abc import Sequence
 
@@ -33,23 +34,25 @@ def summary_of_no_failure(ended: Ended) -> str:
 
 def summary_of_failure(label: Label, story: Story, taxonomy: Taxonomy) -> str:
     rank = story.cause.rank if story.cause else None
-    subject = "The job" if rank is None or label.role == "outside" else f"Rank {rank}"
-    if story.other_ranks and subject != "The job":
-        subject += f", like {_count(story.other_ranks, 'other')},"
-    clauses = [f"{subject} {label.phrase}"]
+    if rank is None or label.role == "outside":
+        clauses = [f"The job {label.phrase}"]
+    elif story.other_ranks:
+        clauses = [f"Rank {rank} and {story.other_ranks:,} more {_plural(label.phrase)}"]
+    else:
+        clauses = [f"Rank {rank} {label.phrase}"]
     if echo := max(story.echoes, key=lambda each: len(each.ranks), default=None):
         phrase = taxonomy[echo.label].phrase
         if len(echo.ranks) == 1:
             clauses.append(f"rank {echo.ranks[0]} then {phrase}")
         elif echo.ranks:
-            clauses.append(f"each of {len(echo.ranks)} other ranks then {phrase}")
+            clauses.append(f"{len(echo.ranks):,} other ranks then {_plural(phrase)}")
     if story.suspects:
         clauses.append(f"look at {_listed([suspect.rank for suspect in story.suspects])}")
     return "; ".join(clauses) + "."
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _plural(phrase: str) -> str:
+    return re.sub(r"^was ", "were ", phrase).replace(" its ", " their ")
 
 
 def _listed(ranks: Sequence[int]) -> str:

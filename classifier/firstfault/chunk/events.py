@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from firstfault.chunk.messages import SCAFFOLDING, complete
 from firstfault.chunk.sheet import Sheet
-from firstfault.chunk.tracebacks import EXCEPTION, HEADER, Traceback, frame_in, message_row, rows_after, traceback_before
+from firstfault.chunk.tracebacks import EXCEPTION, HEADER, Traceback, frame_in, message_row, traceback_before
 from firstfault.normalise.lines import Line, parse_line
 from firstfault.normalise.mask import mask
 from firstfault.read.scan import grave, most_telling, templates
@@ -17,20 +18,15 @@ _QUOTA = 100
 _BURST_ROWS = 48
 _FILES_PER_ALARM = 4
 _LAST_ROWS = 3
+_LAUNCHER_ALARMS = 60
 
-# What a report prints around its message.
-_SCAFFOLDING = re.compile(
-    r"frame #\d|Exception raised from|During handling of|The above exception|(?:Original )?Traceback \(most"
-    r"|(?:raise|except|assert|return|if|def|import|from|class|with|self\.\w+)[ (.]|error_file *:|[\W\d_]*$"
-    r"|Root Cause \(first|\S+ FAILED$|traceback +: To enable|Failures:$|<NO_OTHER|Last error:$"
-    r"|Exception in thread \S+(?: \(\w+\))?:$|Exception ignored in|--- Logging error"
-)
-_INTRODUCES_DETAIL = re.compile(r"(?:[:=]|failed\.?|Error\(s\).*)$")  # "Error(s) in loading state_dict for Net:"
-_DEFERS = re.compile(r"^[\w.]+:$|following error.{0,40}:$")  # "RuntimeError:", "... because of the following error:"
 _EMBEDDED_EXCEPTION = re.compile(r"(?:\b[a-z_]\w*\.)*\b[A-Z]\w*(?:Error|Exception|Interrupt)(?:: |$)")
 _EXCEPTION_WORD = re.compile(r"Error|Exception|Interrupt")  # spares most lines the slow search above
-_NCCL_CLASS = re.compile(r"nccl\w+(?:Error|Usage|Argument): ")
-_NCCL_REACH = 6000
+_BOXED_CODE = re.compile(r".{0,80}?│ (?:❱| ) +\d+ ".encode())  # in a traceback that Rich drew
+# "failed (exitcode: 1) local_rank: 2"
+_LAUNCHER_STEPS_IN = re.compile(
+    rb"closing signal SIG|failed \(exitcode: \d+\) local_rank: (\d+)|Killing subprocess|Exited with exit"
+)
 _SIGN_OFF = re.compile(rb"finish|complet|done|success|runtime|total.{0,12}time", re.IGNORECASE)
 
 
@@ -80,9 +76,9 @@ def chunk(sheets: Sequence[Sheet]) -> list[Event]:
             if place not in events or len(event.message) > len(events[place].message):
                 events[place] = event
     for sheet in _ends_of(sheets):
-        for row in (*_unstated_exceptions(sheet, events), *_last_rows(sheet)):
-            if (sheet, row) not in events and (event := _event(sheet, row, [Place(sheet, row)], 0)):
-                events[Place(sheet, row)] = event
+        for row in (*_unstated_exceptions(sheet, events), *_last_rows(sheet), *_rows_before_launcher(sheet)):
+            if (sheet, row) not in events and (last := _event(sheet, row, [Place(sheet, row)], 0)):
+                events[Place(sheet, row)] = last
     order = {sheet: position for position, sheet in enumerate(sheets)}
     return sorted(events.values(), key=lambda event: (order[event.sheet], event.row))
 
@@ -110,7 +106,7 @@ def _fold(rows_by_sheet: dict[Sheet, list[int]], *, careful: bool) -> Iterator[E
     for sheet in _ends_of(list(rows_by_sheet)):
         rows = rows_by_sheet[sheet]
         start = len(rows) - 1
-        if careful and _SCAFFOLDING.match(sheet.line(rows[-1]).text):
+        if careful and SCAFFOLDING.match(sheet.line(rows[-1]).text):
             continue
         if careful:
             while start and not sheet.went_on_between(rows[start - 1], rows[start]):
@@ -127,61 +123,35 @@ def _fold(rows_by_sheet: dict[Sheet, list[int]], *, careful: bool) -> Iterator[E
 
 def _event(sheet: Sheet, row: int, copies: list[Place], occurrences: int) -> Event | None:
     line = sheet.line(row)
-    if _SCAFFOLDING.match(line.text) or _is_frame(sheet.raw(row)):
+    if SCAFFOLDING.match(line.text) or _is_frame(sheet.raw(row)):
         return None
     named = EXCEPTION.match(line.text)
-    embedded = None if named else _EXCEPTION_WORD.search(line.text, 0, 300) and _EMBEDDED_EXCEPTION.search(line.text, 0, 300)
+    embedded = (
+        None if named else _EXCEPTION_WORD.search(line.text, 0, 300) and _EMBEDDED_EXCEPTION.search(line.text, 0, 300)
+    )
     oddly_named = not occurrences and re.match(r"[A-Z]\w+(?:: |$)", line.text)
     traceback = traceback_before(sheet, row) if named or embedded or oddly_named else None
     if not named and _is_code(sheet, row):
         return None
     if embedded and traceback:  # behind a prefix of an unknown form, or another writer's unfinished line
         line = replace(line, text=line.text[embedded.start() :])
-    detail = _detail(sheet, row, line.text, traceback)
-    message = "\n".join([line.text, *detail])
-    if _names_nccl_error(line.text) and (reason := _nccl_reason(sheet, row)) is not None:
-        row, line = reason, replace(line, text=sheet.line(reason).text)
-        message = f"{message}\n{line.text}"
-    elif detail and _DEFERS.search(line.text):  # the message proper starts on a row of its own
-        stated = (later for later in range(row + 1, min(row + 5, len(sheet))) if sheet.line(later).text == detail[0])
-        row, line = next(stated, row), replace(line, text=f"{line.text} {' '.join(detail)}")
-    return Event(sheet, row, line, message, mask(message), traceback, copies, occurrences)
+    if traceback and not (line.tag or line.time):  # a logger prefixes only the first row of what it prints
+        header = parse_line(traceback.rows[0])
+        line = replace(
+            line, rank=header.rank if line.rank is None else line.rank, time=header.time, host=line.host or header.host
+        )
+    message = complete(sheet, row, line.text, traceback)
+    line = line if message.text is line.text else replace(line, text=message.text)
+    return Event(sheet, message.row, line, message.whole, mask(message.whole), traceback, copies, occurrences)
 
 
 def _is_code(sheet: Sheet, row: int) -> bool:
+    if _BOXED_CODE.match(sheet.raw(row)):
+        return True
     if sheet.line(row).indent < 2 or not row:
         return False
     previous = sheet.raw(row - 1) or sheet.raw(max(row - 2, 0))
     return bool(frame_in(previous)) or b"Warning: " in previous
-
-
-def _detail(sheet: Sheet, row: int, text: str, traceback: Traceback | None) -> list[str]:
-    """The further rows without which a message says too little."""
-    if traceback and re.fullmatch(r"[\w.]+", text):
-        return [] if text.endswith("Interrupt") else [traceback.source]
-    if EXCEPTION.match(text) and _INTRODUCES_DETAIL.search(text[-200:]):
-        following = [parse_line(raw).text for raw in rows_after(sheet, row, 1200)[:4]]
-        stated = [detail for detail in following if detail][:2]
-        return stated if stated and not _SCAFFOLDING.match(stated[0]) else []
-    return []
-
-
-def _names_nccl_error(text: str) -> bool:
-    return "NCCL error" in text or bool(_NCCL_CLASS.match(text))
-
-
-def _nccl_reason(sheet: Sheet, row: int) -> int | None:
-    """NCCL's errors name only a class. The reason is under "Last error:", or else in its latest warning."""
-    start, end = sheet.start(row), int(sheet.ends[row])
-    if (heading := sheet.data.find(b"Last error:", end, end + _NCCL_REACH // 4)) >= 0:
-        first = sheet.row_at(heading) + 1
-        for later in range(first, min(first + 8, len(sheet))):
-            if sheet.line(later).tag == sheet.line(first - 1).tag and (raw := sheet.raw(later)):
-                if not _SCAFFOLDING.match(sheet.line(later).text) and not frame_in(raw):
-                    return later
-                break
-    warning = sheet.data.rfind(b"NCCL WARN", max(start - _NCCL_REACH, 0), start)
-    return sheet.row_at(warning) if warning >= 0 and "remote process" not in sheet.line(row).text else None
 
 
 def _unstated_exceptions(sheet: Sheet, events: dict[Place, Event]) -> Iterator[int]:
@@ -210,3 +180,21 @@ def _last_rows(sheet: Sheet) -> Iterator[int]:
     rows = [row for row in tail if len(sheet.raw(row).strip()) > 3]
     yield from rows[:_LAST_ROWS]
     yield from [row for row in rows[_LAST_ROWS:] if _SIGN_OFF.search(sheet.raw(row), 0, 200)][:2]
+
+
+def _rows_before_launcher(sheet: Sheet) -> Iterator[int]:
+    """So do a process's last words before its launcher steps in: `sys.exit("reason")` prints no alarm."""
+    recent = zip(sheet.alarms[-_LAUNCHER_ALARMS:].tolist(), sheet.alarm_texts[-_LAUNCHER_ALARMS:], strict=True)
+    notices = [
+        (row, found)
+        for row, raw in recent
+        if b"xit" in raw or b"ing s" in raw
+        if (found := _LAUNCHER_STEPS_IN.search(raw))
+    ]
+    if not notices:
+        return
+    first = notices[0][0]
+    yield from [row for row in range(first - 1, max(first - 8, -1), -1) if len(sheet.raw(row).strip()) > 3][:2]
+    for local_rank in [found[1] for _, found in notices if found[1]][:1]:
+        if (last_words := sheet.data.rfind(b"[default%b]:" % local_rank, 0, sheet.start(first))) >= 0:
+            yield sheet.row_at(last_words)

@@ -14,7 +14,8 @@ _EXITS = [
         # failed (exitcode: -9) local_rank: 2 (pid: 896849) of binary: /usr/bin/python
         r"failed \(exitcode: (?P<code>-?\d{1,4})\) local_rank: (?P<local>\d{1,7})",
         # ProcessExitedException: process 3 terminated with signal SIGTERM
-        r"[Pp]rocess (?P<rank>\d{1,4}) terminated with (?:exit code (?P<code>\d{1,4})|(?P<signal>signal)|the following)",
+        r"[Pp]rocess (?P<rank>\d{1,4}) terminated with (?:exit code (?P<code>\d{1,4})|(?P<signal>signal)"
+        r"|the following)",
         # srun: error: node7: task 3: Exited with exit code 1
         r"srun: error: (?P<host>[\w.-]+): tasks? (?:(?P<task>\d{1,7})|[\d,-]+): "
         r"(?:Exited with exit code (?P<code>\d{1,4})|(?P<signal>\w))",
@@ -22,10 +23,13 @@ _EXITS = [
         r"process rank (?P<rank>\d{1,7}) with PID \d+ on node (?P<host>[\w.-]+) exited(?P<signal> on signal)?",
         # ['python', 'train.py'] exits with return code = 1
         r"exits with return code = (?P<code>-?\d{1,4})",
+        # job.sh: line 9: 4121 Killed                  python train.py
+        r": line \d+: +\d+ (?P<signal>Killed|Aborted|Segmentation|Bus error|Terminated|Illegal instruction"
+        r"|Floating point)",
         r"Primary job +terminated normally|ChildFailedError|returned non-zero exit status (?P<code>\d{1,4})",
     )
 ]
-_EXIT_WORDS = ("exit", "terminated", "srun: ", "ChildFailed")
+_EXIT_WORDS = ("exit", "terminated", "srun: ", "ChildFailed", ": line ")
 # One entry of torchrun's closing summary.
 _SUMMARY_ENTRY = re.compile(
     r"time +: (?P<time>[\d_:-]+)\s.{0,200}?host +: (?P<host>\S+)\s.{0,200}?"
@@ -36,6 +40,9 @@ _SUMMARY_ENTRY = re.compile(
 _FOLLOW_UP = re.compile(
     r"Sending process \d+ closing|Killing subprocess|Terminating process \d+ via|Received a dump signal"
 )
+# What the other tasks print once srun ends a step because one of them failed.
+_TORN_DOWN = re.compile(r"STEP \S+ ON \S+ CANCELLED AT \S+ \*|: (?:Terminated|Killed)$|SIGTERM|signal: 15|Received 15 ")
+_STEP_ENDED = re.compile(rb"Terminating (?:StepId|job step)")
 _MPI_PROCESS = re.compile(rb"Process name: \[\[\d+,\d+\],(\d{1,7})\]")
 _ATTEMPT = re.compile(r"(?P<run>.*)attempt_(?P<number>\d{1,7})[/\\]")
 _MOST_SUMMARIES = 1024
@@ -71,7 +78,12 @@ def exit_in(event: Event) -> Exit | None:
 
 
 def is_follow_up(event: Event) -> bool:
-    return bool(_FOLLOW_UP.match(event.line.text))
+    if _FOLLOW_UP.match(event.line.text):
+        return True
+    start = event.sheet.start(event.row)
+    return bool(
+        _TORN_DOWN.search(event.line.text) and _STEP_ENDED.search(event.sheet.data, max(start - _ENTRY_BYTES, 0), start)
+    )
 
 
 def summary_entry_around(place: Place) -> Exit | None:

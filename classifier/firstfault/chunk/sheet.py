@@ -101,7 +101,8 @@ class Sheet:
     def line(self, row: int) -> Line:
         if row not in self._parsed:
             line = self._parsed[row] = parse_line(self.raw(row))
-            line.rank = self.rank if line.rank is None else line.rank
+            if line.rank is None:
+                line.rank = line.task if line.task is not None and self._tasks_are_ranks else self.rank
             line.local_rank = self.local_rank if line.local_rank is None else line.local_rank
         return self._parsed[row]
 
@@ -112,8 +113,12 @@ class Sheet:
         return line + newlines - kept_before
 
     @cached_property
+    def _tasks_are_ranks(self) -> bool:
+        return not any(sign in self.data for sign in (b"distributed/elastic", b"distributed.elastic", b"[launch.py:"))
+
+    @cached_property
     def _newlines(self) -> Offsets:
-        return self.ends[np.frombuffer(self.data, dtype=np.uint8)[self.ends] == 10]
+        return self.ends.compress(np.frombuffer(self.data, dtype=np.uint8)[self.ends] == 10)
 
     @cached_property
     def progress(self) -> Offsets:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from firstfault.chunk.sheet import Sheet
 from firstfault.normalise.lines import parse_line
 
+BOX_END = "╰─".encode()  # of a traceback that Rich drew
 HEADER = b"Traceback (most recent call"
 # "torch.OutOfMemoryError: CUDA out of memory", "KeyboardInterrupt", "queue.Empty"
 EXCEPTION = re.compile(
@@ -13,11 +14,14 @@ EXCEPTION = re.compile(
     r"|(?:[a-z_]\w*\.)+(?:[A-Z][a-z]\w+|error|timeout|gaierror)(?:: |:?$)"
 )
 # '  File "/app/train.py", line 12, in main', and Rich's "│ /app/train.py:12 in main"
-_FRAME = re.compile(rb'File \\?"(?P<file>[^"\r\n]{1,400}?)\\?", line \d+(?:, in (?P<function>[\w<>.]+))?|\.py:\d+ in \S')
+_FRAME = re.compile(
+    rb'File \\?"(?P<file>[^"\r\n]{1,400}?)\\?", line \d+(?:, in (?P<function>[\w<>.]+))?|\.py:\d+ in \S'
+)
 _CHAIN = re.compile(rb"During handling of the above|The above exception was the direct|Original Traceback")
 # The interpreter itself says that it goes on after these.
 _BACKGROUND = re.compile(rb"Exception in thread|Exception ignored|--- Logging error|in atexit|never retrieved")
 _BACKGROUND_FRAME = re.compile(rb"_bootstrap_inner|_run_finalizers|in emit\b|in __del__")
+_GOES_ON = re.compile(r"\b(?:[Rr]etry|[Aa]ttempt \d|[Ff]all(?:ing)? ?back|[Ss]kipping|[Ii]gnoring|[Cc]ontinuing)")
 _PROGRAM_START = re.compile(rb"in <module>|_run_module_as_main|in run_job|in _bootstrap\b|in _wrap\b|in spawn_main")
 _WINDOW_BYTES = 12 << 10
 _WIDEST_WINDOW_BYTES = 24 << 20
@@ -34,6 +38,8 @@ class Traceback:
     """The innermost line of code that does more than raise."""
     introduction: bytes
     """The rows that precede the first traceback of its chain."""
+    logged_as: int
+    """The severity of the logger's line that introduces it, if one does."""
     follows_another: bool
     leads_to_another: bool
     reaches_program_start: bool
@@ -66,7 +72,7 @@ def traceback_before(sheet: Sheet, row: int) -> Traceback | None:
     # Among thousands of ranks, a writer's previous row may be far back.
     if len(rows) < 3 and size < end and sheet.line(row).tag:
         rows = _far_rows(sheet, row)
-    if not any(frame_in(text) or "╰─".encode() in text for text in rows[-_ROWS_FROM_FRAME:]):
+    if not any(frame_in(text) or BOX_END in text for text in rows[-_ROWS_FROM_FRAME:]):
         return None
     before = b"\n".join(rows)
     if HEADER not in before and size < end and len(rows) > 40:
@@ -87,6 +93,7 @@ def traceback_before(sheet: Sheet, row: int) -> Traceback | None:
         frame=frame,
         source=source,
         introduction=introduction,
+        logged_as=_logged_as(introduction),
         follows_another=bool(_CHAIN.search(_introduction(before, header))),
         leads_to_another=bool(last_of_chain),
         reaches_program_start=bool(_PROGRAM_START.search(b"\n".join(top.split(b"\n")[:3]))),
@@ -124,6 +131,16 @@ def _introduction(text: bytes, header: int) -> bytes:
     if header < 0:
         return b""
     return b"\n".join(text[max(header - 700, 0) : header + 10].split(b"\n")[-3:])
+
+
+def _logged_as(introduction: bytes) -> int:
+    *before, header = introduction.split(b"\n")
+    own, previous = parse_line(header), parse_line(before[-1] if before else b"")
+    if own.severity or (own.tag or "").startswith("[rank"):  # PyTorch's hook prints only what nothing caught
+        return own.severity
+    if _GOES_ON.search(previous.text) and previous.severity != 1:
+        return 2
+    return previous.severity if previous.severity > 1 and "Warning: " not in previous.text else 0
 
 
 def _last_of_chain(sheet: Sheet, row: int) -> bytes:

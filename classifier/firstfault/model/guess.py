@@ -69,7 +69,7 @@ def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[s
 
 
 def _last_resort(model: TextModel, masked: str, likeliest: str, chance: float) -> str:
-    """Far from every report, one of Python's own exceptions is what the generic label is for, and anything else is unknown."""
+    """Far from every report, one of Python's own exceptions is generic, and anything else is unknown."""
     generic = next((name for name, label in model.taxonomy.items() if label.role == "generic"), None)
     if chance >= _A_LEANING:
         return likeliest

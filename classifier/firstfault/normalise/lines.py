@@ -40,8 +40,10 @@ _PREFIXES = {
         rf"\[?(?P<glog>[IWEF])(?P<glog_time>\d{{3,4}} {_CLOCK})(?:[.:]\d+)* +(?:\d+ )?\S{{1,300}}:\d+\]"
     ),
     "[E ProcessGroupNCCL.cpp:737]": r"\[?(?P<letter>[IWEF]) \S{1,300}:\d+\]",
-    "ERROR:root:": rf"\[? ?(?P<level>{_LEVEL}) *(?:\]:?|:[A-Za-z_][\w.]*:(?! )|:|(?= ))",
-    "[launch.py:315:sigkill_handler]": r"\[?[\w./-]{1,200}\.(?:py|cc|cpp|h|cu|rs):\d+(?::\w+)?(?:\]| --?(?= )|(?= NCCL))",
+    "ERROR:root:": rf"\[? ?(?P<level>{_LEVEL}) *(?:\]:?|:(?:root:|[A-Za-z_][\w.]*:(?! ))|:|(?= ))",
+    "[launch.py:315:sigkill_handler]": (
+        r"\[?[\w./-]{1,200}\.(?:py|cc|cpp|h|cu|rs):\d+(?::\w+)?(?:\]| --?(?= )|(?= NCCL))"
+    ),
     "/app/train.py:67:": r"\S{1,300}:\d+:(?= \w*Warning: )",
     "node7:4657:4973 [0]": r"(?P<nccl_tag>(?P<nccl_host>[\w.<>-]{1,80}):\d+):\d+ \[\d+\]",
     "[node7:04657]": r"\[(?P<mpi_host>[A-Za-z][\w.-]{0,80}):\d{3,}(?::\d+:\d+)?\]",
@@ -51,7 +53,9 @@ _PREFIXES = {
         rf"[A-Z][a-z]{{2}} +\d+ (?P<syslog_time>{_CLOCK}) (?P<syslog_host>\S+) [\w.-]+(?:\[\d+\])?:"
     ),
     "[ 1843.308145]": r"\[ *\d+\.\d{6}\]|\[[A-Z][a-z]{2} [A-Z][a-z]{2} [\d :]{16}\]",
-    "- trainer -": rf"[\w.]{{1,80}}(?=(?: +[-|] +|: \[| )(?:{_LEVEL})\b)(?<!NCCL)(?<!UCX)|(?<=[-|] )[\w.:<>]{{1,80}} -(?= )",
+    "- trainer -": (
+        rf"[\w.]{{1,80}}(?=(?: +[-|] +|: \[| )(?:{_LEVEL})\b)(?<!NCCL)(?<!UCX)|(?<=[-|] )[\w.:<>]{{1,80}} -(?= )"
+    ),
     "[trainer]": r"\[[A-Za-z_][\w.:/-]{0,80}\]:?",
     "|": r"(?:[|>│]|-(?<!^-))(?= |$)|`{1,3}(?=[ \w\[])|E(?=   )",
 }
@@ -67,7 +71,7 @@ _PREFIX = re.compile(
 )
 _WORKER_RANK = re.compile(r"(?:rank[=_]?|TP)(\d{1,7})")  # "VllmWorker rank=2", "Worker_TP2"
 _ACTOR_HOST = re.compile(r"ip=([\w.:]+)")
-_WARNING = re.compile(r"\w*Warning: |wandb: WARNING|(?:NCCL|UCX) +WARN")  # "UserWarning: ..."
+_WARNING = re.compile(r"\w*Warning: |wandb: WARNING|UCX +WARN")  # "UserWarning: ..."
 _SEVERITIES = {"D": 1, "I": 1, "N": 1, "W": 2, "E": 3, "C": 4, "F": 4}
 
 
@@ -77,6 +81,8 @@ class Line:
     indent: int = 0
     rank: int | None = None
     local_rank: int | None = None
+    task: int | None = None
+    """From `srun --label`. A task is a rank, unless it runs a launcher of its own."""
     host: str | None = None
     time: str | None = None
     severity: int = 0
@@ -114,12 +120,16 @@ def _split(text: str) -> Line:
         _lift(prefix, line)
     if line.severity < 2 and _WARNING.match(message):
         line.severity = 2
+    elif message.startswith("NCCL WARN"):  # NCCL has no higher level
+        line.severity = 3
     return line
 
 
 def _lift(prefix: re.Match[str], line: Line) -> None:
     line.host = _first(prefix, "host", "pod", "nccl_host", "mpi_host", "syslog_host")
-    line.time = _first(prefix, "time", "glog_time", "syslog_time")
+    line.time = _first(prefix, "time", "syslog_time")
+    if glog := prefix["glog_time"]:  # the month, the day and the clock: "314 03:31:02"
+        line.time = f"{glog[:-11]:0>2}-{glog[-11:]}"
     line.tag = _first(prefix, "rank_tag", "local_tag", "mpi_tag", "actor_tag", "bare_tag", "nccl_tag", "pod")
     rank = _first(prefix, "rank", "named", "column", "mpi", "bare")
     if rank is None and (worker := _WORKER_RANK.search(_first(prefix, "actor", "shard") or "")):
@@ -128,8 +138,8 @@ def _lift(prefix: re.Match[str], line: Line) -> None:
         line.tag = prefix["task"] + ":"
     if local_rank := prefix["local"]:
         line.local_rank = int(local_rank)
-    elif rank is None:
-        rank = prefix["task"]
+    if task := prefix["task"]:
+        line.task = int(task)
     if rank is not None:
         line.rank = int(rank)
     if prefix["actor"] and (address := _ACTOR_HOST.search(prefix["actor"])):

@@ -25,14 +25,19 @@ _CODE = re.compile(r"[\[(']?-?\d{1,3}[^\w/]*")
 _NAMES_A_CODE = re.compile(r"(?:(?:signal|code|status|errno|xid|http)\W*|\b(?:win)?error|\bfailure)$", re.IGNORECASE)
 _HTTP_STATUS = re.compile(r"\W?[45]\d\d")  # before its phrase: "403 Client Error"
 _BUS_ADDRESS = re.compile(r" \(PCI[^)]{1,20}\)")
-_COMMAND = re.compile(r"^\['.*\](?= exits with)")  # DeepSpeed's "['python', 'train.py'] exits with return code = 1"
+# The command in DeepSpeed's "['python', 'a.py'] exits with ..." and in Bash's "line 9: 41 Killed   python a.py".
+_COMMAND = re.compile(
+    r"(?P<before>^|: line \d+: +\d+ [A-Z][a-zA-Z ]{4,28}?(?: \(core dumped\)| ) +)(?:\['.*\](?= exits with)|(?<= )\S.*)"
+)
 _REPEATS = re.compile(r"N(?<![A-Z]N)(?:[, x]+-?N\b)+|([-=*^~#.!])\1{2,}|\[repeated Nx across cluster\].*")
 
 
 @lru_cache(maxsize=4096)
 def mask(text: str) -> str:
     """What the model sees of a message, which may have several lines."""
-    lines = _BUS_ADDRESS.sub("", _COMMAND.sub("[command]", text)).split("\n")
+    lines = _BUS_ADDRESS.sub("", text).split("\n")
+    if " exits with" in text or ": line " in text:
+        lines = [_COMMAND.sub(r"\g<before>[command]", line) for line in lines]
     words = " ".join(mask_secrets(line[:_LONGEST_LINE]) for line in lines).split()
     masked = list(map(_mask_word, words))
     for position, word in enumerate(words):

@@ -3,15 +3,17 @@
 They are parted by carriage returns, which leave the file's line numbers as they are.
 """
 
-import os
 import re
+from itertools import takewhile
+from operator import eq
 
 from firstfault.normalise.lines import parse_line
 from firstfault.normalise.records import record_lines
 
 # A line that holds what is printed on several: a header and a frame, two frames, three times of day, a packed record.
 _SEVERAL_LINES = re.compile(
-    rb'call last\):.{0,300}?File \\?"|", line \d+, in .{0,600}?(?:Error:|Exception:|File \\?")|frame #0.{0,900}?frame #1'
+    rb'call last\):.{0,300}?File \\?"|", line \d+, in .{0,600}?(?:Error:|Exception:|File \\?")'
+    rb"|frame #0.{0,900}?frame #1"
 )
 _CLOCK = re.compile(rb":\d\d:\d\d\b")
 _SHORTEST_PACKED = 60
@@ -24,18 +26,21 @@ _STAMP = (
     rb"|(?<![:=] )(?<!AT )(?<!at )\[?20\d\d-\d\d-\d\d[ T]\d\d:\d\d|[\w.-]{1,60}:\d+:\d+ \[\d+\] "
 )
 _STATEMENT = (
-    rb'Traceback \(most|Original Traceback|File "|frame #\d|During handling of|The above exception|Exception (?:in thread'
+    rb'Traceback \(most|Original Traceback|File "|frame #\d|During handling of|The above exception'
+    rb"|Exception (?:in thread"
     rb"|ignored|raised from)|terminate called|what\(\):|Fatal Python|Last error:|slurmstepd|srun: |Root Cause \(|={20}"
     rb"|-{20}|(?:time|host|rank|exitcode|error_file|traceback) +: |/\S{1,300}: line \d+: |/\S{1,300}:\d+: \w*Warning: "
     rb"|(?:[a-z_]\w{0,40}\.){0,8}[A-Z]\w{0,60}(?:Error|Exception)(?:\(\w+\))?:|(?<!raise )(?<!except )"
     rb"(?:KeyboardInterrupt|AssertionError|MemoryError|EOFError|StopIteration|NotImplementedError)(?![\w(,])"
     rb"|(?:[\w.]{1,60}: )?Exception: |[\w.-]{1,60}\.py: error: |\d{1,3}%\||Epoch \d+|step \d+[/ ]|\{'loss'|wandb: "
-    rb"|(?<!: )/\S{1,300}: |usage: |CUDA kernel errors|For debugging consider|Search for `|Segmentation fault \(|Killed\b(?<!: Killed)"
+    rb"|(?<!: )/\S{1,300}: |usage: |CUDA kernel errors|For debugging consider|Search for `"
+    rb"|Segmentation fault \(|Killed\b(?<!: Killed)"
     rb"|warnings?\.warn\(|rank_zero_warn\(|nccl[A-Z]\w+: |(?<!: )ptxas |```"
 )
 _LINE_START = re.compile(rb"(?<=\s)(?:%b|%b|%b)" % (_WRITER, _STAMP, _STATEMENT))
 _PREFIX_END = re.compile(
-    rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=]|(?:ERROR|CRITICAL|FATAL|WARNING|INFO)\]?)\s+$"
+    rb"(?:\]:|\d\]|pid=[^()]{1,50}\)(?:\x1b?\[[\d;]+m)?|\d:\d\d(?:[.,]\d+)?Z?|[:|]|Original|[-=]|(?:ERROR"
+    rb"|CRITICAL|FATAL|WARNING|INFO)\]?)\s+$"
 )
 _PREFIX_ONLY = re.compile(rb"\s*(?:%b|%b|\S{1,60}: )" % (_WRITER, _STAMP))
 _LONGEST_PREFIX = 130
@@ -82,8 +87,14 @@ def plain_rows(data: bytes) -> bytes:
         return data
     if sum(row.startswith(b'{"') for row in sample) * 2 > len(sample):
         return b"\n".join(b"\r".join(record_lines(row)) or row for row in data.split(b"\n"))
-    margin = _MARGIN.match(os.path.commonprefix([_DIGITS.sub(b"0", row) for row in (sample[0], sample[-1])]))
-    if not margin or _NO_MARGIN.search(margin[0]) or not parse_line(margin[0] + b"-").text.strip("- ") or parse_line(sample[0]).time:
+    first, last = (_DIGITS.sub(b"0", row) for row in (sample[0], sample[-1]))
+    margin = _MARGIN.match(first, 0, sum(takewhile(bool, map(eq, first, last))))
+    if (
+        not margin
+        or _NO_MARGIN.search(margin[0])
+        or not parse_line(margin[0] + b"-").text.strip("- ")
+        or parse_line(sample[0]).time
+    ):
         return data
     pattern = re.compile(b"^" + re.escape(margin[0].rstrip()).replace(b"0", rb"\d+") + b" ?", re.MULTILINE)
     stripped, count = pattern.subn(b"", data) if all(map(pattern.match, sample)) else (data, 0)

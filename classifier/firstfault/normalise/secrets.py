@@ -6,7 +6,21 @@ MASK = "[secret]"
 
 # Tokens that their issuer gives a known start.
 _STARTS = (
-    *("hf_", "api_org_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "sk-", "nvapi-", "xoxb-", "xoxp-"),
+    *(
+        "hf_",
+        "api_org_",
+        "ghp_",
+        "gho_",
+        "ghu_",
+        "ghs_",
+        "ghr_",
+        "github_pat_",
+        "glpat-",
+        "sk-",
+        "nvapi-",
+        "xoxb-",
+        "xoxp-",
+    ),
     *("xapp-", "AIza", "ya29.", "pypi-", "wandb_v1_", "dapi", "sk_live_", "npm_", "gsk_", "r8_", "dckr_pat_"),
 )
 _OTHER_STARTS = ("AKIA", "ASIA", "eyJ", "hooks.slack", "-----BEGIN")
@@ -20,7 +34,8 @@ _VALUE = r"(?!(?:none|null|true|false|\[secret\]|\*+)(?:\W|$))(?:(?<=')[^'\n]{3,
 # A value that its name gives away: "WANDB_API_KEY=...", "'password': '...'", "--hf-token ...", "https://user:...@".
 _NAMED_SECRET = re.compile(
     r"(?P<name>(?:passw(?:or)?d|passphrase|secret(?:[_-]?key)?|(?:api|access|account|private|auth|wandb)[_ -]?key"
-    r"|(?<![a-z])(?<!(?:eos|bos|pad|unk|sep|cls)_)(?<!(?:next|mask|last)_)(?<!ted )(?<! a )(?<!the )token|(?:access|auth|api|session)token"
+    r"|(?<![a-z])(?<!(?:eos|bos|pad|unk|sep|cls)_)(?<!(?:next|mask|last)_)(?<!ted )(?<! a )(?<!the )token"
+    r"|(?:access|auth|api|session)token"
     r"|credentials?(?==)|signature(?==)|[?&](?:sig|key)(?==))(?: provided)?\\?['\"]?(?: ?= ?|: ?)\\?['\"]?"
     r"|--(?:[a-z]+[_-]){0,3}(?:password|token|secret|api[_-]?key)(?:['\"],)? ['\"]?(?!-)"
     r"|authorization['\"]?[:=] ?['\"]?(?:(?:bearer|basic|token) )?+|bearer (?=\S{16})|(?:wandb|cli) login (?=\w{30}))"

@@ -81,7 +81,7 @@ class _Sieve:
             start, end = int(ends[line - 1]) + 1 if line else 0, int(ends[line])
             before = int(ends.searchsorted(start - self._radius))
             start = int(ends[before]) + 1 if start > self._radius else 0
-            end = min(int(ends[max(ends.searchsorted(end + self._radius) - 1, line)]) + 1, start + _LONGEST_LINE)
+            end = min(int(ends[max(int(ends.searchsorted(end + self._radius)) - 1, line)]) + 1, start + _LONGEST_LINE)
             return Passage(block.offset + start, block.line + int(newlines.searchsorted(start)), block.data[start:end])
 
         self._opening = self._opening or [window(0)]

@@ -8,7 +8,7 @@ from firstfault.read.blocks import Blocks
 from firstfault.read.excerpt import Excerpt, condense, numbered
 from firstfault.read.sources import MAX_FILES, Log
 
-_BUDGET_BYTES = 40 << 20
+_BUDGET_BYTES = 28 << 20
 _SMALLEST_SHARE = 8 << 10
 
 

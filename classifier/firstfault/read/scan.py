@@ -64,7 +64,8 @@ ALARM = LinePattern(
     r"|illegal|double free|invalid|assert|what\(\)|cannot|can't|could not|couldn't|unable|not found|no such|no module"
     r"|does not exist|denied|refused|unauthorized|forbidden|exit|xid|preempt|evict|requeue|hangup|nccl warn"
     r"|unsupported|not supported|mismatch|undefined|\bnan\b|non-finite|diverge|fallen off|unreachable|stopiteration"
-    r"|closed by|reset by|broken pipe|giving up|term_[a-z]+:|back-off|backoff|not ready|notready|gpu hang"
+    r"|closed by|reset by|broken pipe|giving up|term_[a-z]+:|back-off|backoff|not ready|notready"
+    r"|\bfault|\blost\b|\becc\b|\bhang\b|\bhung\b|\bstall|\bF\d{4} "
 )
 
 # Of a flood of different alarms, these are kept first. Matches "ValueError: bad" and "srun: error: ...".
@@ -103,4 +104,6 @@ def most_telling(lines: Sequence[bytes], quota: int) -> list[int]:
     if len(lines) <= 2 * few:
         return list(range(len(lines)))
     gravest = grave(lines)
-    return sorted({*gravest[:quota], *gravest[-quota:], *range(few // 2), *range(len(lines) - few - few // 2, len(lines))})
+    return sorted(
+        {*gravest[:quota], *gravest[-quota:], *range(few // 2), *range(len(lines) - few - few // 2, len(lines))}
+    )

@@ -9,7 +9,7 @@ from firstfault import Classifier, Diagnosis, InputError
 from firstfault.model.guess import guess
 from firstfault.similar.imported import Origin
 from firstfault.similar.known import SHOWN, KnownIssues
-from firstfault.taxonomy import UNKNOWN, Taxonomy
+from firstfault.taxonomy import ECHO_ROLES, UNKNOWN, Taxonomy
 from firstfault_serve.bot.attachments import MOST_FILES, attached_logs, download, logs_in
 from firstfault_serve.bot.github import Server
 from firstfault_serve.bot.page import diagnose_page
@@ -23,7 +23,6 @@ _NO_REPORT = r"(?:feature|feat|enhancement|proposal|rfc|roadmap|question|discuss
 _NO_REPORT_TITLE = re.compile(rf"(?:\s*\[[^\]]*\])*?\W*{_NO_REPORT}(?: ?[\]:：】]|\(\w+\):| - )", re.IGNORECASE)
 # "question", "type:feature", "kind/feature", "feature request"
 _NO_REPORT_LABEL = re.compile(rf"(?:(?:type|kind|t)\W+|new )?\W*{_NO_REPORT}\W*", re.IGNORECASE)
-_ECHO_ROLES = ("waiting", "signal", "stop")
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +84,7 @@ class Examiner:
         return ""
 
     def _is_echo(self, diagnosis: Diagnosis) -> bool:
-        return diagnosis.label == UNKNOWN or self.taxonomy[diagnosis.label].role in _ECHO_ROLES
+        return diagnosis.label == UNKNOWN or self.taxonomy[diagnosis.label].role in ECHO_ROLES
 
     def _diagnose_attachments(self, text: str) -> tuple[list[Diagnosis], bool]:
         """Each on its own: two attached files are as often two runs as two ranks."""

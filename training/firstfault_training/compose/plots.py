@@ -2,18 +2,35 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from firstfault.chunk.job import Job
 from firstfault.model.bundle import TextModel
 from firstfault.read.excerpt import Excerpt, numbered
 from firstfault.taxonomy import FINISHED, HARMLESS, NONE, UNKNOWN, WRAPPER
-from firstfault_training.compose.printer import CHAIN_DURING, CHAIN_FROM, Printer, is_exception
+from firstfault_training.compose.printer import CHAIN_DURING, CHAIN_FROM, Printer, Row, is_exception
 from firstfault_training.examples import Example
 from firstfault_training.labelled_logs import Truth
 
-_ENDINGS = {"fault": 36, "generic": 12, "waiting": 7, "signal": 7, "stop": 6, "outside": 6, WRAPPER: 4, NONE: 26}
+_ENDINGS = {
+    "fault": 36,
+    "generic": 12,
+    "waiting": 5,
+    "deserted": 3,
+    "signal": 7,
+    "stop": 6,
+    "outside": 5,
+    "platform": 7,
+    WRAPPER: 4,
+    NONE: 26,
+}
+_LAYOUTS: tuple[Callable[[Row], str], ...] = (
+    lambda row: "job.log",
+    lambda row: "job.err" if row.is_error else "job.out",
+    lambda row: "job.log" if row.rank is None else f"rank{row.rank}.log",
+)
 _EXIT_CODES = {"process.killed": -9, "process.native_crash": -11, "process.cancelled": -15}
+_LEFT_ALONE = ("waiting", "deserted")
 _HOST_OOM = "memory.host_oom"
 
 
@@ -37,21 +54,16 @@ def composed_jobs(unseen: Sequence[Example], model: TextModel, count: int) -> It
     for _ in range(count):
         plot = _Plot(pools, chance)
         label = plot.tell()
-        yield _as_job(plot.out.rows, label, split=chance.random() < 0.15)
+        yield _as_job(plot.out.rows, label, chance.choices(_LAYOUTS, (80, 13, 7))[0])
 
 
-def _as_job(rows: Sequence[tuple[bool, str, bool]], label: str, *, split: bool) -> tuple[Job, Truth]:
-    files = {
-        "job.out": [row for row in rows if not (split and row[0])],
-        "job.err": [row for row in rows if split and row[0]],
-    }
-    excerpts = [
-        Excerpt(name, list(numbered(["\n".join(row[1] for row in own).encode() + b"\n"])))
-        for name, own in files.items()
-        if own
-    ]
-    places = {name: [line for line, row in enumerate(own, 1) if row[2]] for name, own in files.items()}
-    return Job.of(excerpts), Truth(label, places=places)
+def _as_job(rows: Sequence[Row], label: str, file_of: Callable[[Row], str]) -> tuple[Job, Truth]:
+    files: defaultdict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        files[file_of(row)].append(row)
+    texts = {name: "".join(f"{row.text}\n" for row in own).encode() for name, own in sorted(files.items())}
+    places = {name: [line for line, row in enumerate(own, 1) if row.is_cause] for name, own in files.items()}
+    return Job.of([Excerpt(name, list(numbered([text]))) for name, text in texts.items()]), Truth(label, places=places)
 
 
 class _Plot:
@@ -62,8 +74,8 @@ class _Plot:
 
     def tell(self) -> str:
         while self._often(0.15):
-            self._attempt(self._chance.choice(("fault", "generic", "stop", "outside")), last=False)
-            self.out.rows = [(error, text, False) for error, text, _ in self.out.rows]
+            self._attempt(self._chance.choice(("fault", "generic", "stop", "outside", "waiting")), last=False)
+            self.out.rows = [row._replace(is_cause=False) for row in self.out.rows]
             self.out.open()
             self.out.work(self._chance.choice((4, 8, 30)))
         (ending,) = self._chance.choices(list(_ENDINGS), list(_ENDINGS.values()))
@@ -98,10 +110,14 @@ class _Plot:
         fault = self._chance.choice(self._pools[ending])
         if ending in ("signal", "stop") and fault["label"] in _EXIT_CODES and self._often(0.5):
             return self._end_by_signal(fault["label"], rank)
-        if ending in ("outside", "stop"):
-            self._end_from_outside(fault["text"], rank, explains=ending == "outside")
+        if ending == "platform" and not is_exception(fault["text"]) and self._often(0.6):
+            self._end_explained_late(fault["text"], rank)
+        elif ending in ("outside", "stop") or (
+            ending == "platform" and not is_exception(fault["text"]) and self._often(0.5)
+        ):
+            self._end_from_outside(fault["text"], rank, explains=ending != "stop")
         else:
-            self._end_by_fault(fault, ending, rank, last=last)
+            self._end_by_fault(fault, "fault" if ending == "platform" else ending, rank, last=last)
         self._shut_down()
         return fault["label"]
 
@@ -118,21 +134,23 @@ class _Plot:
             self._in_background(message)
             return
         for _ in range(self._chance.choice((1, 1, 1, 3))):
+            level = self._chance.choice(("WARNING", "WARNING", "ERROR", ""))
             if draw < 0.55:
                 out.log(
-                    self._chance.choice(("attempt 1 of 3", "skipping this sample", "falling back")),
-                    ("ERROR", "WARNING", ""),
+                    self._chance.choice(("attempt 1 of 3", "skipping this sample", "using the plain path")), (level,)
                 )
-                out.traceback(message, None, top="fetch")
+                out.traceback(
+                    message,
+                    None,
+                    top=self._chance.choice(("fetch", "fetch", "<module>")) if level == "WARNING" else "fetch",
+                )
             elif draw < 0.9:
-                out.log(
-                    self._text(self._chance.choice(("fault line", "fault"))),
-                    ("WARNING", "WARNING", "ERROR", "INFO", ""),
-                    rank,
-                )
+                out.log(self._text(self._chance.choice(("fault line", "fault", "platform"))), (level or "INFO",), rank)
             else:
+                level = ""
                 out.traceback(message, None)  # a side script, or an earlier command of the job script
-            out.work(self._chance.choice((5, 9, 25, 70) if must_go_on or draw >= 0.55 else (0, 1, 5, 25)))
+            shows_itself = draw < 0.55 or level == "WARNING"
+            out.work(self._chance.choice((0, 0, 1, 5, 25) if shows_itself and not must_go_on else (5, 9, 25, 70)))
 
     def _in_background(self, message: str) -> None:
         words, top = self._chance.choice(
@@ -159,21 +177,24 @@ class _Plot:
         elif self._often(0.6):
             self.out.say(self._text(FINISHED), error=False)
             self._shut_down()
-            if self._often(0.1):
-                self.out.log(self._text("waiting line"), ("WARNING",))  # ranks see each other leave
+            if self._often(0.15):
+                self.out.log(
+                    self._text(self._chance.choice(("deserted line", "stop line"))), ("WARNING", "")
+                )  # ranks see each other leave
         elif self._often(0.5):
             self._noise()
 
     def _stumble_on(self) -> None:
         """A log that just stops, soon after yet another of the errors that the job has been catching all along."""
-        message = self._text("generic exception")
+        message = self._text(self._chance.choice(("generic exception", "fault exception")))
         for _ in range(self._chance.randint(3, 9)):
             self.out.work(self._chance.choice((5, 12)))
             self.out.log("skipping this sample", ("ERROR", "WARNING"))
             self.out.traceback(message, None, top="score")
         self.out.work(self._chance.choice((0, 1, 3)))
 
-    def _echo(self, rank: int | None, kind: str = "waiting") -> None:
+    def _echo(self, rank: int | None, kind: str | None = None) -> None:
+        kind = kind or self._chance.choice(_LEFT_ALONE)
         messages = [self._text(kind) for _ in range(self._chance.choice((1, 1, 2, 4)))]
         for other in (other for other in range(self.out.size) if other != rank and self._often(0.8)):
             for message in messages:
@@ -184,7 +205,7 @@ class _Plot:
     def _end_by_signal(self, label: str, rank: int) -> str:
         """Rule 2: a signal stands only until something explains it."""
         if not (alone := self._often(0.6)):
-            self._echo(rank)
+            self._echo(rank, "deserted")
         explained = label == "process.killed" and self._often(0.4) and bool(self._pools[f"{_HOST_OOM}: line"])
         if explained:
             self.out.say("run.sh: line 9:  4121 Killed                  python train.py" if self.out.size == 1 else "")
@@ -196,6 +217,14 @@ class _Plot:
         if explained:
             self.out.say(self._text(f"{_HOST_OOM}: line"), cause=True)
         return _HOST_OOM if explained else label
+
+    def _end_explained_late(self, message: str, rank: int) -> None:
+        """The scheduler or the kernel gives its reason after the ranks have felt it."""
+        self._echo(rank, self._chance.choice(("deserted", "stop")))
+        if self.out.size == 1 or self._often(0.5):
+            self.out.close(rank, self._chance.choice((-9, -15, 1)))
+            self.out.state(self._text(self._chance.choice(("signal line", "stop"))), None)
+        self.out.say(message, cause=True)
 
     def _end_from_outside(self, message: str, rank: int, *, explains: bool) -> None:
         signal_first = explains and self._often(0.2)
@@ -214,11 +243,11 @@ class _Plot:
 
     def _end_by_fault(self, fault: Example, kind: str, rank: int, *, last: bool) -> None:
         out = self.out
-        echo_first = kind != "waiting" and self._often(0.12)
+        echo_first = kind not in _LEFT_ALONE and self._often(0.12)
         if echo_first:
             self._echo(rank)
         if kind == "fault" and self._often(0.15):
-            out.log(self._text(f"{fault['label']}: line"), ("", "WARNING", "ERROR"), rank, cause=True)
+            out.log(self._text(f"{fault['label']}: line"), ("", "", "ERROR", "ERROR", "WARNING"), rank, cause=True)
         for each in range(out.size) if self._often(0.25) else (rank,):
             self._raise(fault["text"], kind, each)
         if last and out.size > 1 and is_exception(fault["text"]) and self._often(0.2):
@@ -232,11 +261,13 @@ class _Plot:
             out.close((rank + own_node) % out.size, -6 if own_node else 1)
             return
         out.work(self._chance.choice((0, 0, 0, 0, 1, 2)))
-        if not echo_first and kind != "waiting" and self._often(0.5):
+        if not echo_first and kind not in _LEFT_ALONE and self._often(0.5):
             self._echo(rank)
+        if kind == "waiting" and self._often(0.3):
+            self._echo(rank, "deserted")
         if kind == "fault" and self._often(0.1):
             self._echo(rank, "generic exception")
-        if kind == "waiting" and out.has_rank_prefix and self._often(0.3):
+        if kind in _LEFT_ALONE and out.has_rank_prefix and self._often(0.3):
             out.state(self._text("fault exception"), rank)  # it goes on with the aborted collective's garbage
         self._aftermath(rank, kind)
 
@@ -268,14 +299,16 @@ class _Plot:
     def _aftermath(self, rank: int, kind: str) -> None:
         """Rule 7: what comes after the first fault does not replace it."""
         out, draw = self.out, self._chance.random()
-        aborted = draw < 0.2 or (kind == "waiting" and draw < 0.6)
+        aborted = draw < 0.2 or (kind in _LEFT_ALONE and draw < 0.6)
         if aborted and kind != "signal":
             out.say(self._chance.choice(("Aborted (core dumped)", "Fatal Python error: Aborted", "")))
-        if self._often(0.85):
+        if self._often(0.7):
             out.close(
                 (rank + (aborted and self._often(0.6))) % out.size, -6 if aborted else 1, summary=self._often(0.85)
             )
-        if 0.6 < draw < 0.66:
+        if 0.57 < draw < 0.6:
+            out.state(self._text("signal line"), None)
+        elif 0.6 < draw < 0.66:
             out.state(self._text("outside line" if self._often(0.5) else "stop"), None)  # it hung until it was ended
         elif 0.66 < draw < 0.72:
             out.state(self._text("fault exception"), None)  # the script's next command lacks this one's output

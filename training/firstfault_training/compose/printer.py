@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from firstfault.chunk.tracebacks import EXCEPTION
 
@@ -43,12 +44,17 @@ CHAIN_DURING = "During handling of the above exception, another exception occurr
 CHAIN_FROM = "The above exception was the direct cause of the following exception:"
 
 
-class Printer:
-    """Holds the job's rows as (is error output, text, states the cause)."""
+class Row(NamedTuple):
+    text: str
+    rank: int | None
+    is_error: bool
+    is_cause: bool
 
+
+class Printer:
     def __init__(self, chance: random.Random) -> None:
         self.chance = chance
-        self.rows: list[tuple[bool, str, bool]] = []
+        self.rows: list[Row] = []
         self.launcher = chance.choice(LAUNCHERS)
         self.size = 1 if self.launcher == "plain" else chance.choice((2, 4, 4, 8))
         forms = {"torchrun": ("[rank{}]: ", "[rank{}]: ", "[default{}]:", ""), "srun": ("{}: ", "[rank{}]: ", "")}
@@ -66,7 +72,7 @@ class Printer:
 
     def say(self, text: str, rank: int | None = None, *, cause: bool = False, error: bool = True) -> None:
         prefix = "" if rank is None else self._prefix.format(rank)
-        self.rows += [(error, prefix + line, cause) for line in text.split("\n")]
+        self.rows += [Row(prefix + line, rank, error, cause) for line in text.split("\n")]
 
     def log(self, text: str, levels: Sequence[str], rank: int | None = None, *, cause: bool = False) -> None:
         level = self.chance.choice(levels)
