@@ -143,7 +143,7 @@ def _tar_members(name: str, source: _Source) -> Iterator[Member]:
         start, header = source.tell(), None
         with suppress(tarfile.TarError, ValueError, RecursionError):
             tar = tarfile.TarFile(fileobj=cast(IO[bytes], source), encoding="utf-8")
-            header = tar.next()
+            header = tar.firstmember  # type: ignore[attr-defined]  # next() would need a stream that seeks
         if header:
             closed = lost = False
             size = tar.offset - source.tell() if header.issparse() else header.size  # a sparse file's holes are NULs
