@@ -25,6 +25,7 @@ from firstfault_training.examples import Example
 THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.07)
 
 _AUGMENTED_COPIES = 2
+_GENERIC_PRIOR = 0.75  # real jobs die of ordinary exceptions far more often than the examples suggest
 _FEWEST_TO_CALIBRATE = 100
 # For a corpus too small to learn from: a match must be close in meaning and in words.
 _PLAIN_RELEVANCE = Linear(np.array([[6], [10], [1]], dtype=np.float32), np.array([-13], dtype=np.float32))
@@ -54,6 +55,8 @@ def fit_text_model(
     dense = _over_all_classes(LogisticRegression(C=10, max_iter=300).fit(vectors, labels), len(classes))
     stacked = np.vstack([blend.dense * dense.weights, blend.lexical * np.eye(len(classes), dtype=np.float32)])
     quick = Linear(blend.lexical_alone * lexical.weights, blend.lexical_alone * lexical.bias)
+    generic = [name in taxonomy and taxonomy[name].role == "generic" for name in classes]
+    bias = blend.dense * dense.bias + _GENERIC_PRIOR * np.array(generic, dtype=np.float32)
     reports = [position for position, each in enumerate(examples) if each["record"]]
     corpus = Issues(
         Index.of([examples[position]["masked"] for position in reports], vectors[reports], vocabulary),
@@ -62,7 +65,7 @@ def fit_text_model(
     )
     head = LexicalHead.of(vocabulary, quick)
     return TextModel(
-        classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, blend.dense * dense.bias), corpus, relevance
+        classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, bias), corpus, relevance
     )
 
 
