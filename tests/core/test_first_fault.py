@@ -175,6 +175,13 @@ def test_a_job_known_to_have_failed_is_never_none(classifier, status, label):
     assert (diagnosis.label, diagnosis.ended) == (label, "failed")
 
 
+def test_a_known_failure_is_put_down_to_an_uncaught_exception_however_early(classifier):
+    log = job(steps(), oom(), steps(300, start=11))
+
+    assert classifier.classify_text(log).label == "none"
+    assert classifier.classify_text(log, exit_status=1).label == "memory.gpu_oom"
+
+
 def test_an_issue_is_judged_by_its_pasted_log_and_not_its_prose(classifier):
     prose = (
         "Training crashes\n\n### Describe the bug\nI get a segmentation fault sometimes, and we saw NCCL timeouts.\n"

@@ -51,6 +51,13 @@ class Candidate:
         return self.kind == "signal" and bool(_ABORT.search(self.event.masked))
 
     @property
+    def went_uncaught(self) -> bool:
+        traceback = self.event.traceback
+        if not traceback or traceback.in_background or traceback.logged_as == 2:
+            return False
+        return traceback.reaches_program_start and self.restart_after < 0.5
+
+    @property
     def kind(self) -> str:
         return KINDS[int(self.kinds.argmax())]
 
