@@ -27,7 +27,7 @@ class Answers:
         scale = min(1.0, (1 - confidence) / max(sum(rivals.values()), 1e-6))
         return Diagnosis(
             label=meaning.label,
-            confidence=round(confidence, 3),
+            confidence=_stated(confidence),
             method=meaning.method,
             summary=wording.summary_of_failure(label, story, self._bundle.taxonomy),
             ended="failed",
@@ -56,7 +56,7 @@ class Answers:
         ended: Ended = "finished" if exit_status == 0 or signed_off(candidates) else "unclear"
         return Diagnosis(
             label=NONE,
-            confidence=round(confidence, 3),
+            confidence=_stated(confidence),
             method="classifier",
             summary=wording.summary_of_no_failure(ended),
             ended=ended,
@@ -78,6 +78,10 @@ class Answers:
         if meaning.masked.startswith("Signal") and self._bundle.taxonomy[meaning.label].role in ("signal", "stop"):
             return meaning
         return replace(meaning, label=UNKNOWN, method="classifier", chances={UNKNOWN: 1.0})
+
+
+def _stated(confidence: float) -> float:
+    return min(round(confidence, 3), 0.999)  # no calibration on a few hundred jobs can show certainty
 
 
 def _alternatives(chances: dict[str, float]) -> list[Alternative]:

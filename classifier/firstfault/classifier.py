@@ -2,17 +2,17 @@
 
 import io
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from firstfault.answers import Answers
 from firstfault.cause import evidence
 from firstfault.cause.candidates import Candidate, Sorter
 from firstfault.cause.features import describe
+from firstfault.cause.finding import Finding
 from firstfault.cause.story import story_of_failure
 from firstfault.cause.verdict import Ranking
-from firstfault.chunk.events import Event
 from firstfault.chunk.job import Job
 from firstfault.diagnosis import Diagnosis
 from firstfault.errors import NoTextError
@@ -28,20 +28,6 @@ PathLike = str | os.PathLike[str]
 
 _SLIGHT_SIGN = 0.1
 _NO_EVENTS_CONFIDENCE = 0.99
-
-
-@dataclass(frozen=True)
-class Finding:
-    """A diagnosis, with the events behind it."""
-
-    diagnosis: Diagnosis
-    candidates: list[Candidate]
-    suspected: Candidate | None
-    """The model's choice of cause."""
-    blamed: Candidate | None
-    """The cause, once the taught examples have had their say."""
-    dismissed: Sequence[Event] = ()
-    """What was taught as harmless."""
 
 
 class Classifier:

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from firstfault.cause import evidence
 from firstfault.cause.candidates import KINDS, Candidate
+from firstfault.cause.finding import Finding
 from firstfault.chunk.events import Event
 from firstfault.chunk.job import Job
 from firstfault.diagnosis import Ignored
@@ -21,9 +21,6 @@ from firstfault.teaching.likeness import Match, Matcher
 from firstfault.teaching.precedence import overrules, signs_of_life
 from firstfault.teaching.quiet import QuietLines
 from firstfault.teaching.store import Example
-
-if TYPE_CHECKING:
-    from firstfault.classifier import Finding
 
 _NEAR = 0.33
 _RESPECT = 0.1  # a match must be this much nearer to overturn a model that is certain
@@ -56,7 +53,7 @@ class Lessons:
     def matches(self, job: Job) -> list[Match]:
         return list(self._matcher.close([*job.events, *self._quiet.events(job)]))
 
-    def first_fault(self, job: Job, matches: Sequence[Match], found: "Finding", status: int | None) -> Lesson | None:
+    def first_fault(self, job: Job, matches: Sequence[Match], found: Finding, status: int | None) -> Lesson | None:
         """Starts from the model's choice. Later examples have the later word."""
         blamed = found.suspected
         chosen = next((match for match in matches if blamed and match.event is blamed.event), None)

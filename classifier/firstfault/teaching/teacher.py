@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from firstfault.cause.finding import Finding
 from firstfault.cause.fingerprint import fingerprint
 from firstfault.chunk.events import Event, Place, event_at
 from firstfault.chunk.job import Job
@@ -22,7 +23,7 @@ from firstfault.teaching.precedence import signs_of_life
 from firstfault.teaching.store import Example, save
 
 if TYPE_CHECKING:
-    from firstfault.classifier import Classifier, Finding
+    from firstfault.classifier import Classifier
 
 _WORD = re.compile(r"[^\W\d_]{2}")
 _LAST_EVENTS = 4
@@ -74,7 +75,7 @@ def _as_text(text: str) -> str:
     return mask_secrets(clean(" ".join(text.split()))).encode(errors="replace").decode()
 
 
-def _blamed_event(job: Job, finding: "Finding", label: str) -> Event:
+def _blamed_event(job: Job, finding: Finding, label: str) -> Event:
     """Where nothing is blamed, a failure is taken to be what was wrongly dismissed, or else the log's last words."""
     blamed = finding.blamed
     if blamed and not (blamed.exit and finding.diagnosis.label == UNKNOWN):
@@ -93,7 +94,7 @@ def _blamed_event(job: Job, finding: "Finding", label: str) -> Event:
     return event
 
 
-def _event_on_line(job: Job, finding: "Finding", line: int) -> Event:
+def _event_on_line(job: Job, finding: Finding, line: int) -> Event:
     if len(job.sheets) > 1:
         raise InputError(f"a line number needs a single log, and this job has {len(job.sheets)}")
     sheet = job.sheets[0]
