@@ -7,18 +7,22 @@ from itertools import accumulate
 
 from firstfault.chunk.events import Event, Place
 from firstfault.diagnosis import NearbyLine
-from firstfault.normalise.lines import clean, parse_line
+from firstfault.normalise.lines import parse_line, readable
 from firstfault.normalise.secrets import MASK, mask_secrets
 
 _LONGEST_QUOTE = 1000
 _LONGEST_ROW = 400
 _CONTEXT_ROWS = (8, 72)  # kept from the start and from the end of a long traceback
 _NEARBY_ROWS = 12
-_KEY_BODY = re.compile(r"(?:^|\s)(?=\S*[a-z])(?=\S*[A-Z])(?=\S*\d)[A-Za-z\d+/]{60,76}={0,2}$")  # a row of a private key
+_SHORTEST_KEY_ROW = 60
+_BASE64 = re.compile(r"[A-Za-z\d+/]{2,76}={0,2}")
 
 
 def quote(text: str, longest: int = _LONGEST_QUOTE) -> str:
-    text = mask_secrets(text)
+    return _cut(mask_secrets(text), longest)
+
+
+def _cut(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
@@ -38,14 +42,7 @@ def context(event: Event) -> str:
         event.message.split("\n") if event.traceback and ":" in event.message.partition("\n")[0] else [event.line.text]
     )
     rows = [*map(_unprefixed, before), *stated, *map(_unprefixed, after)]
-    masked = mask_secrets(
-        "\n".join(
-            MASK if len(row) < 100 and " " not in row and _KEY_BODY.search(row) else row for row in rows if row.strip()
-        )
-    )
-    return "\n".join(
-        row if len(row) <= _LONGEST_QUOTE else row[: _LONGEST_QUOTE - 1] + "…" for row in masked.split("\n")
-    )
+    return "\n".join(_quote_rows([row for row in rows if row.strip()], _LONGEST_QUOTE))
 
 
 def nearby(place: Place) -> Callable[[], list[NearbyLine]]:
@@ -63,20 +60,28 @@ def _nearby(data: bytes, own: int, number: int) -> list[NearbyLine]:
     shown = [row for row in printed if row < own][-_NEARBY_ROWS:] + [row for row in printed if row >= own][
         : _NEARBY_ROWS + 1
     ]
-    texts = {row: clean(rows[row][0][: 4 * _LONGEST_ROW].decode(errors="replace")) for row in shown}
-    texts |= {row: MASK for row, text in texts.items() if _KEY_BODY.search(text)}
-    return [
-        NearbyLine(number + newlines[row] - newlines[own], quote(text, _LONGEST_ROW)) for row, text in texts.items()
-    ]
+    texts = _quote_rows([readable(rows[row][0]) for row in shown], _LONGEST_ROW)
+    return [NearbyLine(number + newlines[row] - newlines[own], text) for row, text in zip(shown, texts, strict=True)]
+
+
+def _quote_rows(rows: list[str], longest: int) -> list[str]:
+    """A private key is a secret of many rows, and its last is too short to be known for one on its own."""
+    whole = "\n".join(rows)
+    near_key = "PRIVATE KEY" in whole
+    shown = _cut if mask_secrets(whole) == whole else quote  # one search is quicker than one for each row
+
+    def in_key(row: str) -> bool:
+        if len(word := row.rpartition(" ")[2]) < _SHORTEST_KEY_ROW and not near_key:
+            return False
+        if not _BASE64.fullmatch(word) or parse_line(row.encode()).text != word:
+            return False
+        return mask_secrets(word) == MASK or (near_key and not word[1:].islower())
+
+    return [MASK if in_key(row) else shown(row, longest) for row in rows]
 
 
 def _unprefixed(raw: bytes) -> str:
-    if (
-        raw.startswith(b"  ")
-        and raw.isascii()
-        and (text := raw.decode()).isprintable()
-        and "m" not in text.partition("[")[2][:8]
-    ):
-        return text  # most rows of most tracebacks: nothing to lift or clean
+    if raw.startswith(b"  ") and raw.isascii() and b"\x1b" not in raw:
+        return readable(raw)  # most rows of most tracebacks: nothing to lift
     line = parse_line(raw)
     return " " * line.indent + line.text

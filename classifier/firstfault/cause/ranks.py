@@ -11,6 +11,7 @@ from firstfault.chunk.events import Place
 from firstfault.chunk.job import Job
 from firstfault.chunk.launchers import Exit, root_causes, summary_entry_around
 from firstfault.diagnosis import Suspect
+from firstfault.normalise.secrets import mask_secrets
 
 # "*** JOB 12 ON node7 CANCELLED", "slurmstepd-node7: error:", "Node failure on node7"
 _HOST_IN_MESSAGE = re.compile(r"(?:\*\*\* (?:JOB|STEP) \S+ ON |slurmstepd-|[Nn]ode failure on )([\w.-]+)")
@@ -82,7 +83,7 @@ class Ranks:
         own = candidate.event.line if place == candidate.event.copies[0] else place.line
         rank = own.rank if rank is None else rank
         if rank is None and (entry := summary_entry_around(place)):
-            return entry.rank, entry.host
+            return entry.rank, _shown(entry.host)
         traceback = candidate.event.traceback
         if rank is None and traceback and (spawned := _SPAWNED.search(traceback.introduction)):
             rank = int(spawned[1])
@@ -92,7 +93,7 @@ class Ranks:
         ):
             rank = self.first_out_rank
         named = _HOST_IN_MESSAGE.search(candidate.event.line.text)
-        return rank, named[1] if named else own.host or self.host_of(rank)
+        return rank, _shown(named[1] if named else own.host or self.host_of(rank))
 
     def host_of(self, rank: int | None) -> str | None:
         if rank is not None and rank == self.first_out_rank and self.first_out and self.first_out.host:
@@ -116,7 +117,7 @@ class Ranks:
             silent = self._all_ranks(reporters) - reporters
             if len(silent) <= max(len(reporters), 2):
                 found = dict.fromkeys(sorted(silent), "it never reported the timeout")
-        return [Suspect(rank, self.host_of(rank), why) for rank, why in found.items()][:_MOST_SUSPECTS]
+        return [Suspect(rank, _shown(self.host_of(rank)), why) for rank, why in [*found.items()][:_MOST_SUSPECTS]]
 
     def _named(self, waiting: Sequence[Candidate]) -> dict[int, str]:
         named = next(filter(None, (_NAMED_ABSENT.search(each.event.line.text) for each in waiting)), None)
@@ -158,3 +159,7 @@ class Ranks:
         if len(ranks) * 2 >= size or size <= 4:
             ranks |= set(range(size))
         return ranks | set(range(min(ranks), max(ranks))) if max(ranks) - min(ranks) < 2 * len(ranks) else ranks
+
+
+def _shown(host: str | None) -> str | None:
+    return host and mask_secrets(host)

@@ -19,6 +19,7 @@ _BURST_ROWS = 48
 _FILES_PER_ALARM = 4
 _LAST_ROWS = 3
 _LAUNCHER_ALARMS = 60
+_MOST_COPIES = 1 << 15  # of a longer burst, the earliest and the last are kept
 
 _EMBEDDED_EXCEPTION = re.compile(r"(?:\b[a-z_]\w*\.)*\b[A-Z]\w*(?:Error|Exception|Interrupt)(?:: |$)")
 _EXCEPTION_WORD = re.compile(r"Error|Exception|Interrupt")  # spares most lines the slow search above
@@ -113,7 +114,8 @@ def _fold(rows_by_sheet: dict[Sheet, list[int]], *, careful: bool) -> Iterator[E
                 start -= 1
         else:
             start = bisect_left(rows, rows[-1] - _BURST_ROWS)
-        copies = [Place(sheet, row) for row in rows[start:]] + [each for each in elsewhere if each.sheet is not sheet]
+        burst = [*rows[start:-1][:_MOST_COPIES], rows[-1]]
+        copies = [Place(sheet, row) for row in burst] + [each for each in elsewhere if each.sheet is not sheet]
         if not (event := _event(sheet, rows[start], copies, occurrences)):
             continue
         yield event

@@ -102,7 +102,7 @@ def root_causes(sheet: Sheet, row: int) -> Iterator[Exit]:
         if (offset := sheet.data.find(b"Root Cause (first", offset) + 1) == 0:
             return
         rank_row = sheet.data.find(b"(local_rank: ", offset, offset + 1500)
-        closed_before = 0 <= sheet.data.find(b"==========", offset) < sheet.start(row)
+        closed_before = sheet.data.find(b"==========", offset, sheet.start(row)) >= 0
         if rank_row >= 0 and not closed_before and (entry := _entry(sheet.data, rank_row)):
             yield entry
 

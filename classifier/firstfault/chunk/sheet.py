@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from firstfault.normalise.lines import Line, parse_line
+from firstfault.normalise.lines import Line, parse_line, shown_name
 from firstfault.normalise.restore import is_packed, plain_rows, restore_lines, without_own_diagnosis
-from firstfault.read.excerpt import Excerpt
+from firstfault.read.excerpt import Excerpt, weight
 from firstfault.read.scan import ALARM, LinePattern, Offsets, cut_lines, line_ends
 
 # "step 40 | loss 2.31", " 12%|█▏ | 6/50 [00:02<00:09, 4.80it/s]", '"POST /v1/completions HTTP/1.1" 200'
@@ -39,13 +39,13 @@ STEPS_OF_LIFE = 4
 
 class Sheet:
     def __init__(self, excerpt: Excerpt) -> None:
-        self.name = excerpt.name
+        self.name = shown_name(excerpt.name)
         self.cut_short = excerpt.cut_short
         self._parsed: dict[int, Line] = {}
         self._join(excerpt)
         self._scan()
         self._restore()
-        in_path = [*_RANK_IN_PATH.finditer("/".join(self.name.replace("\\", "/").split("/")[-3:]))][-1:]
+        in_path = [*_RANK_IN_PATH.finditer("/".join(excerpt.name.replace("\\", "/").split("/")[-3:]))][-1:]
         self.rank = next((int(found["rank"]) for found in in_path if found["rank"]), None)
         self.local_rank = next((int(found["local"]) for found in in_path if found["local"]), None)
 
@@ -77,9 +77,10 @@ class Sheet:
         pieces: list[bytes] = []
         reached, size = len(self.data), 0
         for row in reversed(packed):
-            if (size := size + len(raw := self.raw(row))) > _LONGEST_TO_RESTORE and pieces:
+            if size + len(raw := self.raw(row)) > _LONGEST_TO_RESTORE and pieces:
                 break
-            if (restored := restore_lines(raw)) != raw:
+            size += weight(restored := restore_lines(raw))
+            if restored != raw:
                 pieces += (self.data[self.ends[row] : reached], restored)
                 reached = self.start(row)
         if pieces:

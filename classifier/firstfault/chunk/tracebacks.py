@@ -52,8 +52,9 @@ def frame_in(raw: bytes) -> re.Match[bytes] | None:
 
 
 def own_rows(sheet: Sheet, row: int, start: int, end: int) -> list[bytes]:
-    """The rows between two offsets that the writer of `row` printed."""
-    rows = sheet.data[max(start, 0) : end].splitlines()
+    """The rows between two offsets that the writer of `row` printed. They are whole: half a secret is not masked."""
+    first, last = sheet.row_at(start), min(sheet.row_at(end - 1), len(sheet) - 1)
+    rows = sheet.data[sheet.start(first + (sheet.start(first) < start)) : sheet.ends[last] if end else 0].splitlines()
     tag = (sheet.line(row).tag or "").encode()
     if not tag or tag not in sheet.raw(row):
         return [text for text in rows if text]

@@ -4,9 +4,12 @@ import re
 from dataclasses import dataclass
 
 from firstfault.normalise.records import record_lines
+from firstfault.normalise.secrets import mask_path, mask_secrets
 
 _LONGEST = 4000
+_LONGEST_WITH_CODES = 32 << 10
 _KEPT_END = 600
+_MESSAGE_START = 400
 
 # "\x1b[1;36m", and what is left of it once the escape byte is lost or spelled out: "[1;36m", "^[[0m".
 _CONTROL_CODES = re.compile(
@@ -20,6 +23,8 @@ _PROGRESS_BAR = re.compile(r"\[[\d:]{4,9}(?:<[\d:?]+)?, +[\d.?]+ ?(?:\w*/s|s/\w+
 # Writers that share a terminal cut into each other's lines: "loading[rank3]: Traceback ...".
 _CUT_IN = re.compile(r"(?<=[^\s:\]])\[rank\d+\]:|(?<=\S)(?:slurmstepd[-:]|srun: |Fatal Python error)")
 _CUTS_IN = ("[rank", "slurmstepd", "srun: ", "Fatal Python")
+# The start of "torch.OutOfMemoryError: ...", searched for just before its "Error: ".
+_EXCEPTION_START = re.compile(rb"(?:\[rank\d+\]: )?(?:[a-z_]\w{0,30}\.){0,8}[A-Z]\w{0,60}$")
 
 _LEVEL = r"DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|CRITICAL|FATAL"
 _CLOCK = r"\d\d:\d\d:\d\d"
@@ -97,13 +102,39 @@ def clean(text: str) -> str:
     return text if plain else _CONTROL_CODES.sub("", text)
 
 
+def shown_name(name: str) -> str:
+    """A file's name without control codes or secrets, and with the bytes that are not UTF-8 spelled out."""
+    return mask_path(clean(name.encode(errors="backslashreplace").decode()))
+
+
+def readable(raw: bytes) -> str:
+    """A row as clean text. Of a very long one, its start and its end."""
+    if len(raw) > _LONGEST:
+        raw = raw[_buried_exception(raw) :]
+    start = clean(raw[:_LONGEST_WITH_CODES].decode(errors="replace"))
+    if len(start) <= _LONGEST and len(raw) <= _LONGEST_WITH_CODES:
+        return start
+    # Masked before the cut, which could part a secret from what gives it away.
+    end = clean(raw[-_LONGEST_WITH_CODES:].decode(errors="replace"))
+    start, end = mask_secrets(start[:_LONGEST]), mask_secrets(end[-_LONGEST:])
+    return f"{start[: _LONGEST - _KEPT_END]} … {end[-_KEPT_END:]}"
+
+
+def _buried_exception(raw: bytes) -> int:
+    """Where an exception starts that was printed onto a long unfinished line, or 0. One within quotes is data."""
+    word = raw.find(b"Error: ")
+    if word < _MESSAGE_START or any(
+        (raw.count(quote, 0, word) - raw.count(b"\\" + quote, 0, word)) % 2 for quote in (b"'", b'"')
+    ):
+        return 0
+    found = _EXCEPTION_START.search(raw, word - 200, word + 1)
+    return found.start() if found else 0
+
+
 def parse_line(raw: bytes) -> Line:
     if raw.startswith(b"{") and (unpacked := record_lines(raw)):
         raw = unpacked[0]
-    if len(raw) > _LONGEST:
-        raw = raw[: _LONGEST - _KEPT_END] + " … ".encode() + raw[-_KEPT_END:]
-    text = clean(raw.decode(errors="replace")).rstrip()
-    line = _split(text)
+    line = _split(readable(raw).rstrip())
     cut = (bars[-1].end() if (bars := list(_PROGRESS_BAR.finditer(line.text))) else 0) if "/" in line.text else 0
     if not cut and any(start in line.text for start in _CUTS_IN) and (cut_in := _CUT_IN.search(line.text)):
         cut = cut_in.start()

@@ -12,6 +12,10 @@ _PREFIXES = (
 )
 _LEVEL_KEYS = ("level", "levelname", "severity")
 _LEVELS = {"DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL"}
+_MOST_GROWTH = 4  # by the prefix that each line gets
+
+MOST_LINES = 100_000
+"""One line is unpacked into no more than these."""
 
 
 def record_lines(raw: bytes) -> list[bytes]:
@@ -28,6 +32,10 @@ def record_lines(raw: bytes) -> list[bytes]:
     prefix = "".join(form.format(value) for form, keys in _PREFIXES if _fits(value := _first(record, keys), form))
     level = str(_first(record, _LEVEL_KEYS)).upper()
     lines = "\n".join(texts).splitlines() or [""]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES // 2 : -MOST_LINES // 2] = []
+    if len(prefix) * len(lines) > _MOST_GROWTH * len(raw):
+        prefix = ""
     if level in _LEVELS:
         lines[0] = f"{level} {lines[0]}"
     return [(prefix + line).encode(errors="replace") for line in lines]

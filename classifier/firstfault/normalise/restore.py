@@ -8,7 +8,7 @@ from itertools import takewhile
 from operator import eq
 
 from firstfault.normalise.lines import parse_line
-from firstfault.normalise.records import record_lines
+from firstfault.normalise.records import MOST_LINES, record_lines
 
 # A line that holds what is printed on several: a header and a frame, two frames, three times of day, a packed record.
 _SEVERAL_LINES = re.compile(
@@ -69,7 +69,7 @@ def restore_lines(raw: bytes) -> bytes:
     if len(lines := record_lines(raw)) > 1:
         return b"\r".join(lines)
     if b"call last):\\n" in raw or (raw.count(b"\\n") > 2 and b"call last): " not in raw):
-        return raw.replace(b"\\n", b"\r").replace(b'\\"', b'"').replace(b"\\'", b"'")
+        return b"\r".join(raw.rsplit(b"\\n", MOST_LINES)).replace(b'\\"', b'"').replace(b"\\'", b"'")
     return _unflatten(lines[0] if lines else raw)
 
 

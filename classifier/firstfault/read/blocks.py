@@ -86,6 +86,8 @@ class Blocks:
                 if size < BLOCK_BYTES:
                     pieces.append(piece)
                     continue
+                if b"\n" not in piece:  # a pipe or a decompressor may hand over less than a line
+                    pieces, piece = [], b"".join([*pieces, piece])
                 end = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r") + 1) or len(piece)
                 yield b"".join([*pieces, memoryview(piece)[:end]])
                 pieces, size = [piece[end:]], len(piece) - end

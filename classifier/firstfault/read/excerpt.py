@@ -3,15 +3,18 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from firstfault.read.scan import ALARM, cut_lines, line_ends, most_telling, templates
+from firstfault.read.scan import ALARM, Offsets, cut_lines, line_ends, most_telling, templates
 
 _WINDOW_BYTES = 6 << 10  # on either side of an alarm
 _ALARMS_PER_BLOCK = 48
-_LONGEST_LINE = 1 << 20
+_LONGEST_ROW = 32 << 10  # the sieve takes a longer one in pieces
+_PIECE_BYTES = 2 << 10
+_ROW_WEIGHT = 40
 
 
 class Passage(NamedTuple):
@@ -26,9 +29,9 @@ class Excerpt:
     passages: list[Passage]
     cut_short: bool = False
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return sum(len(passage.data) for passage in self.passages)
+        return sum(weight(passage.data) for passage in self.passages)
 
     def shrunk(self, budget: int) -> "Excerpt":
         if self.size <= budget:
@@ -36,26 +39,32 @@ class Excerpt:
         return replace(self, passages=condense(_slices(self.passages, max(budget // 4, 256)), budget))
 
 
+def weight(data: bytes) -> int:
+    """What text takes of a budget: its bytes, or more if its rows are tiny, since each row costs memory too."""
+    return max(len(data), _ROW_WEIGHT * (_count(data, b"\n") + _count(data, b"\r")))
+
+
 def numbered(blocks: Iterable[bytes]) -> Iterator[Passage]:
     offset, line = 0, 1
     for block in blocks:
         yield Passage(offset, line, block)
         offset += len(block)
-        line += _newlines(block, len(block))
+        line += _count(block, b"\n")
 
 
 def condense(passages: Iterable[Passage], budget: int) -> list[Passage]:
     """A log of up to half the budget is kept whole. Of a longer one, the earlier part is sieved."""
     sieve = _Sieve(budget // 2)
-    recent: deque[Passage] = deque()
+    recent: deque[tuple[Passage, int]] = deque()
     size = 0
     for passage in passages:
-        recent.append(passage)
-        size += len(passage.data)
+        recent.append((passage, own := weight(passage.data)))
+        size += own
         while size > budget // 2 and len(recent) > 1:
-            size -= len(recent[0].data)
-            sieve.add(recent.popleft())
-    return [*sieve.kept(), *recent]
+            oldest, own = recent.popleft()
+            size -= own
+            sieve.add(oldest)
+    return [*sieve.kept(), *(passage for passage, _ in recent)]
 
 
 class _Sieve:
@@ -65,12 +74,15 @@ class _Sieve:
         self._radius = min(_WINDOW_BYTES, max(budget // 16, 512))
         self._capacity = max(budget // (4 * self._radius), 2)
         self._opening: list[Passage] = []
+        self._tail: Passage | None = None
         self._first: dict[bytes, Passage] = {}
         self._latest: dict[bytes, Passage] = {}
 
     def add(self, block: Passage) -> None:
-        data = block.data if block.data.endswith((b"\n", b"\r")) else block.data + b"\n"
-        ends = line_ends(data)
+        # An alarm may lie across two blocks, or have its traceback in the earlier.
+        if (tail := self._tail) and tail.offset + len(tail.data) == block.offset:
+            block = tail._replace(data=tail.data + block.data)
+        data, ends = _in_rows(block.data)
         newlines = ends[np.frombuffer(data, dtype=np.uint8)[ends] == 10]
         alarms = ALARM.lines(data, ends)
         lines = cut_lines(data, ends, alarms)
@@ -79,12 +91,14 @@ class _Sieve:
 
         def window(line: int) -> Passage:
             start, end = int(ends[line - 1]) + 1 if line else 0, int(ends[line])
-            before = int(ends.searchsorted(start - self._radius))
-            start = int(ends[before]) + 1 if start > self._radius else 0
-            end = min(int(ends[max(int(ends.searchsorted(end + self._radius)) - 1, line)]) + 1, start + _LONGEST_LINE)
+            rows = self._radius // _ROW_WEIGHT
+            first = max(int(ends.searchsorted(start - self._radius)) + 1 if start > self._radius else 0, line - rows)
+            last = min(max(int(ends.searchsorted(end + self._radius)) - 1, line), line + rows)
+            start, end = int(ends[first - 1]) + 1 if first else 0, int(ends[last]) + 1
             return Passage(block.offset + start, block.line + int(newlines.searchsorted(start)), block.data[start:end])
 
         self._opening = self._opening or [window(0)]
+        self._tail = window(len(ends) - 1)
         for position in most_telling([lines[copy] for copy in last_copies], _ALARMS_PER_BLOCK):
             key = keys[last_copies[position]]
             if key not in self._first and len(self._first) < self._capacity:
@@ -103,19 +117,36 @@ class _Sieve:
         for offset, line, data in sorted([*self._opening, *self._first.values(), *self._latest.values()]):
             overlap = max(reached - offset, 0)
             if overlap < len(data):
-                yield Passage(offset + overlap, line + _newlines(data, overlap), data[overlap:])
+                yield Passage(offset + overlap, line + data.count(b"\n", 0, overlap), data[overlap:])
                 reached = offset + len(data)
 
 
-def _newlines(data: bytes, end: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8, count=end) == 10))
+def _in_rows(data: bytes) -> tuple[bytes, Offsets]:
+    """A copy to search, with its row ends: the last row is closed, and very long ones are broken between words."""
+    data = data if data.endswith((b"\n", b"\r")) else data + b"\n"
+    ends = line_ends(data)
+    lengths = np.diff(ends, prepend=-1)
+    if lengths.max() <= _LONGEST_ROW:
+        return data, ends
+    broken = bytearray(data)
+    for row in np.flatnonzero(lengths > _LONGEST_ROW):
+        for end in range(ends[row] - lengths[row] + _PIECE_BYTES, ends[row], _PIECE_BYTES):
+            broken[space if (space := data.rfind(b" ", end - _PIECE_BYTES // 2, end)) > 0 else end] = ord("\r")
+    return bytes(broken), line_ends(bytes(broken))
+
+
+def _count(data: bytes, byte: bytes) -> int:
+    """Ten times quicker than `bytes.count` on a block."""
+    return int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == byte[0])) if byte in data else 0
 
 
 def _slices(passages: Iterable[Passage], size: int) -> Iterator[Passage]:
+    """Only a passage's end can be kept whole, so only that is cut small."""
     for offset, line, data in passages:
         start = 0
         while start < len(data):
-            end = data.find(b"\n", start + size, start + 2 * size) + 1 or start + 2 * size
+            least = max(start + size, len(data) - 3 * size)
+            end = data.find(b"\n", least, least + size) + 1 or least + size
             yield Passage(offset + start, line, data[start:end])
             line += data.count(b"\n", start, end)
             start = end

@@ -9,7 +9,7 @@ from firstfault.read.excerpt import Excerpt, condense, numbered
 from firstfault.read.sources import MAX_FILES, Log
 
 _BUDGET_BYTES = 28 << 20
-_SMALLEST_SHARE = 8 << 10
+_SMALLEST_SHARE = 2 << 10
 
 
 def read_job(logs: Iterable[Log]) -> list[Excerpt]:
