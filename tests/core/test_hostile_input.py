@@ -6,11 +6,11 @@ import json
 
 import pytest
 
-from firstfault import Log
+from firstfault import Log, NoTextError
 from firstfault.chunk.job import Job
 from firstfault.read import blocks
 from firstfault.read import job as reading
-from logs import OOM, job, oom, steps, traceback
+from logs import OOM, job, oom, steps, traceback, watchdog_timeout
 
 MB = 1 << 20
 LOST_PEER = "RuntimeError: [../gloo/transport/tcp/pair.cc:534] Connection closed by peer [10.0.0.1]:4431"
@@ -104,3 +104,29 @@ def test_a_chain_of_thousands_of_tracebacks_ends_in_its_fault(classifier):
     link = traceback("KeyError: 'x'") + "\nDuring handling of the above exception, another exception occurred:\n\n"
 
     assert classifier.classify_text(link * 3000 + oom()).cause.text == OOM
+
+
+def test_spaces_copied_from_a_web_page_change_nothing(classifier):
+    assert classifier.classify_text(traceback(OOM.replace(" ", "\xa0"))) == classifier.classify_text(oom())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("chatter", ["训练开始，正在加载数据", "Обучение началось, данные загружены", " 9%|█████▏   |"])
+def test_wide_text_in_any_script_gives_the_same_cause_or_a_refusal(classifier, encoding, chatter):
+    log = Log("job.log", io.BytesIO(job(*[chatter] * 200, oom()).encode(encoding)))
+
+    try:
+        assert classifier.classify_logs([log]).cause.text == OOM
+    except NoTextError as error:
+        assert "UTF-16" in str(error)
+
+
+def test_a_long_number_in_place_of_a_rank_does_not_hang(classifier):
+    log = job(watchdog_timeout(0), f"RuntimeError: Ranks {'1' * 80} failed to pass monitoredBarrier in 5000 ms")
+
+    assert classifier.classify_text(log).label == "comm.collective_timeout"
+
+
+def test_a_gzip_file_cut_off_in_its_header_is_refused(classifier):
+    with pytest.raises(NoTextError, match="cut off at its start"):
+        classifier.classify_logs([Log("job.log.gz", io.BytesIO(gzip.compress(oom().encode())[:8]))])

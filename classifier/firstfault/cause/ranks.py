@@ -16,7 +16,7 @@ from firstfault.normalise.secrets import mask_secrets
 # "*** JOB 12 ON node7 CANCELLED", "slurmstepd-node7: error:", "Node failure on node7"
 _HOST_IN_MESSAGE = re.compile(r"(?:\*\*\* (?:JOB|STEP) \S+ ON |slurmstepd-|[Nn]ode failure on )([\w.-]+)")
 _SPAWNED = re.compile(rb"-- Process (\d{1,7}) terminated")
-_NAMED_ABSENT = re.compile(r"Ranks? ((?:\d{1,7}(?:, )?)+) failed to pass")
+_NAMED_ABSENT = re.compile(r"Ranks? (\d{1,7}(?:, \d{1,7})*) failed to pass")
 _ENQUEUED = re.compile(r"[Ll]ast enqueued (?:NCCL )?work: (\d{1,15})")
 _SEQUENCE = re.compile(r"SeqNum=(\d{1,15})")
 _WORLD_SIZE = re.compile(rb"(?:world[_ ]size['\"]?[ :=]{1,3}|nranks |ank \d+ of )(\d{1,6})\b")

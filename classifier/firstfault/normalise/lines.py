@@ -72,7 +72,7 @@ _LEADS = {
     "trainer-1  |": r"(?P<service>[a-z][\w.-]{0,80}[-_]\w+) +\|",
 }
 _PREFIX = re.compile(
-    rf"(?:(?:{'|'.join(_LEADS.values())}) ?)?(?:[ \xa0]{{0,12}}(?:{'|'.join(_PREFIXES.values())}) ?){{0,16}}"
+    rf"(?:(?:{'|'.join(_LEADS.values())}) ?)?(?: {{0,12}}(?:{'|'.join(_PREFIXES.values())}) ?){{0,16}}"
 )
 _WORKER_RANK = re.compile(r"(?:rank[=_]?|TP)(\d{1,7})")  # "VllmWorker rank=2", "Worker_TP2"
 _ACTOR_HOST = re.compile(r"ip=([\w.:]+)")
@@ -97,9 +97,9 @@ class Line:
 
 
 def clean(text: str) -> str:
-    """The text without colour and control codes."""
+    """The text without colour and control codes, and with plain spaces for those that a web page leaves."""
     plain = text.isprintable() and "\ufffd" not in text and not _REMNANT.search(text)
-    return text if plain else _CONTROL_CODES.sub("", text)
+    return text if plain else _CONTROL_CODES.sub("", text).replace("\xa0", " ")
 
 
 def shown_name(name: str) -> str:
@@ -109,14 +109,15 @@ def shown_name(name: str) -> str:
 
 def readable(raw: bytes) -> str:
     """A row as clean text. Of a very long one, its start and its end."""
-    if len(raw) > _LONGEST:
-        raw = raw[_buried_exception(raw) :]
+    if len(raw) <= _LONGEST:
+        return clean(raw.decode(errors="replace"))
+    raw = raw[_buried_exception(raw) :]
     start = clean(raw[:_LONGEST_WITH_CODES].decode(errors="replace"))
     if len(start) <= _LONGEST and len(raw) <= _LONGEST_WITH_CODES:
         return start
     # Masked before the cut, which could part a secret from what gives it away.
     end = clean(raw[-_LONGEST_WITH_CODES:].decode(errors="replace"))
-    start, end = mask_secrets(start[:_LONGEST]), mask_secrets(end[-_LONGEST:])
+    start, end = mask_secrets(start[:_LONGEST]), mask_secrets(end[-2 * _KEPT_END :])
     return f"{start[: _LONGEST - _KEPT_END]} … {end[-_KEPT_END:]}"
 
 

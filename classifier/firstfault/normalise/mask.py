@@ -38,7 +38,7 @@ def mask(text: str) -> str:
     lines = _BUS_ADDRESS.sub("", text).split("\n")
     if " exits with" in text or ": line " in text:
         lines = [_COMMAND.sub(r"\g<before>[command]", line) for line in lines]
-    words = " ".join(mask_secrets(line)[:_LONGEST_LINE] for line in lines).split()
+    words = " ".join(mask_secrets(line[: 2 * _LONGEST_LINE])[:_LONGEST_LINE] for line in lines).split()
     masked = list(map(_mask_word, words))
     for position, word in enumerate(words):
         if word != masked[position] and _CODE.fullmatch(word) and _is_a_code(words, position):

@@ -12,7 +12,7 @@ _STARTS = (
 _COMMON_STARTS = ("hf_", "api_org_", "sk-", "pypi-", "dapi", "npm_", "gsk_", "r8_", "xai-")
 _TOKEN_SIGNS = (*_STARTS, *_COMMON_STARTS, "AKIA", "ASIA", "eyJ", "Q~", "hooks.slack", "/webhooks/", "-----BEGIN")
 _KNOWN_TOKEN = re.compile(
-    r"(?:(?<![A-Za-z])|(?<=\\[nt])|(?<=%\w\w))"  # a word's start, also after "\n" or "%3D"
+    r"(?:(?<![A-Za-z])|(?<=\\[nt])|(?<=%\w\w))(?=\S{20})"  # a word's start, also after "\n" or "%3D"
     rf"(?:(?:{'|'.join(map(re.escape, _STARTS))})(?=[\w.-]{{0,40}}?[A-Z\d])[\w.-]{{16,}}(?<!\.)"
     rf"|(?:{'|'.join(_COMMON_STARTS)})(?=[\w-]{{0,80}}?[A-Z\d]|[a-z]{{30}})(?=[\w-]{{0,120}}?[A-Za-z\d]{{20}})[\w-]+"
     r"|(?:AKIA|ASIA)[A-Z\d]{16}(?:[:, ][A-Za-z\d+/]{40}(?![\w+/]))?"  # AWS: a key's id, and the key after it
@@ -59,11 +59,12 @@ _NAMED_SECRET = re.compile(
     r"|(?P<login>://[^\s:/]{0,100}:)(?!\d+/)[^\s'\"]{1,200}?(?=@(?!sha256:)[^\s@/,]*(?:[\s/,]|$))",
     re.IGNORECASE,
 )
-_NAMES = re.compile(
-    r"(?:pass(?:w(?:or)?d|phrase)?|pwd|_pat|secret|key|token|credentials?|sig(?:nature)?|auth(?:orization)?)"
-    r"(?: provided)?[\\'\"\s:=]"
-)
-_OTHER_SIGNS = ("bearer ", "login ", "curl ", "@")
+_NAME_ENDS = {
+    word: re.compile(rf"{word}(?:w(?:or)?d|phrase|(?<=l)s|nature|orization)?(?: provided)?{_SEPARATOR}")
+    for word in ("pass", "pwd", "_pat", "secret", "key", "token", "credential", "sig", "auth")
+}
+_FLAG = re.compile(r"--[\w-]{0,60}?(?:pass\w{0,6}|pwd|secret|key|token)['\" ]")
+_COMMANDS = ("bearer ", "login ", "curl ", "sshpass ")
 _FOLDER_BREAK = re.compile(r"(?<![:/])/")
 
 
@@ -74,10 +75,16 @@ def mask_secrets(text: str) -> str:
     # Both patterns are slow, and few lines can match either.
     if any(map(text.__contains__, _TOKEN_SIGNS)):
         text = _KNOWN_TOKEN.sub(MASK, text)
-    lower = text.lower()
-    if _NAMES.search(lower) or any(map(lower.__contains__, _OTHER_SIGNS)):
+    if _may_name_a_secret(text.lower()):
         text = _NAMED_SECRET.sub(lambda found: (found["name"] or found["user"] or found["login"]) + MASK, text)
     return text
+
+
+def _may_name_a_secret(lower: str) -> bool:
+    words = list(filter(lower.__contains__, _NAME_ENDS))
+    if words and (_FLAG.search(lower) or any(_NAME_ENDS[word].search(lower) for word in words)):
+        return True
+    return any(map(lower.__contains__, _COMMANDS)) or ("@" in lower and "://" in lower)
 
 
 def mask_path(path: str) -> str:

@@ -67,7 +67,7 @@ class Blocks:
 
     def __iter__(self) -> Iterator[bytes]:
         try:
-            blocks = self._whole_lines(decompressed(self._log.stream))
+            blocks = self._whole_lines()
             first = next(blocks, b"")
             self.binary = _is_binary(first)
             if first and not self.binary:
@@ -76,10 +76,11 @@ class Blocks:
         except DAMAGE as error:
             raise InputError(f"cannot read {self._log.name}: {error}") from error
 
-    def _whole_lines(self, read: Callable[[int], bytes]) -> Iterator[bytes]:
+    def _whole_lines(self) -> Iterator[bytes]:
         pieces: list[bytes | memoryview] = []
         size = 0
         try:
+            read = decompressed(self._log.stream)
             while piece := read(BLOCK_BYTES):
                 piece = piece.translate(None, b"\0") if b"\0" in piece else piece
                 size += len(piece)

@@ -41,7 +41,8 @@ class Excerpt:
 
 def weight(data: bytes) -> int:
     """What text takes of a budget: its bytes, or more if its rows are tiny, since each row costs memory too."""
-    return max(len(data), _ROW_WEIGHT * (_count(data, b"\n") + _count(data, b"\r")))
+    codes = np.frombuffer(data, dtype=np.uint8)
+    return max(len(data), _ROW_WEIGHT * int(np.count_nonzero(codes <= 13)))  # tabs too, to spare a second pass
 
 
 def numbered(blocks: Iterable[bytes]) -> Iterator[Passage]:
@@ -49,7 +50,7 @@ def numbered(blocks: Iterable[bytes]) -> Iterator[Passage]:
     for block in blocks:
         yield Passage(offset, line, block)
         offset += len(block)
-        line += _count(block, b"\n")
+        line += int(np.count_nonzero(np.frombuffer(block, dtype=np.uint8) == 10))
 
 
 def condense(passages: Iterable[Passage], budget: int) -> list[Passage]:
@@ -133,11 +134,6 @@ def _in_rows(data: bytes) -> tuple[bytes, Offsets]:
         for end in range(ends[row] - lengths[row] + _PIECE_BYTES, ends[row], _PIECE_BYTES):
             broken[space if (space := data.rfind(b" ", end - _PIECE_BYTES // 2, end)) > 0 else end] = ord("\r")
     return bytes(broken), line_ends(bytes(broken))
-
-
-def _count(data: bytes, byte: bytes) -> int:
-    """Ten times quicker than `bytes.count` on a block."""
-    return int(np.count_nonzero(np.frombuffer(data, dtype=np.uint8) == byte[0])) if byte in data else 0
 
 
 def _slices(passages: Iterable[Passage], size: int) -> Iterator[Passage]:
