@@ -142,4 +142,4 @@ def test_a_secret_in_a_files_name_or_in_place_of_a_host_is_masked(classifier):
 def test_a_files_name_is_shown_without_control_codes_or_invalid_bytes(classifier, tmp_path):
     (tmp_path / os.fsdecode(b"a\x1b]0;title\x07\x1b[2Jb\n\xff.log")).write_text(oom())
 
-    assert classifier.classify_path(tmp_path).cause.file == f"{tmp_path}/ab\\udcff.log"
+    assert classifier.classify_path(tmp_path).cause.file == f"{tmp_path}/ab \\udcff.log"

@@ -104,7 +104,7 @@ def clean(text: str) -> str:
 
 def shown_name(name: str) -> str:
     """A file's name without control codes or secrets, and with the bytes that are not UTF-8 spelled out."""
-    return mask_path(clean(name.encode(errors="backslashreplace").decode()))
+    return mask_path(clean(name.replace("\n", " ").encode(errors="backslashreplace").decode()))
 
 
 def readable(raw: bytes) -> str:
