@@ -16,11 +16,15 @@ def main() -> None:
     left_out = json.loads((options.model / "bundle.json").read_text())["left_out"]
     reports = [json.loads(line) for path in options.corpus.glob("*.jsonl") for line in path.read_text().splitlines()]
     classifier = Classifier(options.model)
-    answers = [classifier.classify_text(each["signature"], exit_status=1) for each in reports if each.get("label") in left_out]
+    answers = [
+        classifier.classify_text(each["signature"], exit_status=1) for each in reports if each.get("label") in left_out
+    ]
     checks = {
         "unknown": [each.label == "unknown" for each in answers],
         "unknown, with its evidence": [each.label == "unknown" and bool(each.cause) for each in answers],
-        "another label, by the neighbours": [each.label != "unknown" and each.method == "neighbours" for each in answers],
+        "another label, by the neighbours": [
+            each.label != "unknown" and each.method == "neighbours" for each in answers
+        ],
         "another label, by the head": [each.label != "unknown" and each.method == "classifier" for each in answers],
         "another label, and confident": [each.label != "unknown" and each.confidence >= CONFIDENT for each in answers],
         "a script would retry or drain": [each.action in ("retry", "replace_node") for each in answers],

@@ -182,6 +182,12 @@ def test_a_known_failure_is_put_down_to_an_uncaught_exception_however_early(clas
     assert classifier.classify_text(log, exit_status=1).label == "memory.gpu_oom"
 
 
+def test_a_launchers_abort_long_after_the_fault_leaves_the_confidence_a_number(classifier):
+    abort = traceback("ProcessExitedException: process 0 terminated with signal SIGABRT", 0)
+
+    assert 0 < classifier.classify_text(job(oom(3), steps(), abort)).confidence < 1
+
+
 def test_an_issue_is_judged_by_its_pasted_log_and_not_its_prose(classifier):
     prose = (
         "Training crashes\n\n### Describe the bug\nI get a segmentation fault sometimes, and we saw NCCL timeouts.\n"

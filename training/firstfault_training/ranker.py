@@ -60,7 +60,7 @@ _FATAL_TRENDS = {
     ),
 }
 _CAUSE_TRENDS = {
-    **dict.fromkeys((*_RISES, "lead", "fault", "platform", "chance", "claim"), 1),
+    **dict.fromkeys((*_RISES, "lead", "fault", "platform", "is_silent_death", "chance", "claim"), 1),
     **dict.fromkeys((*_FALLS, "wrapper", "fault_before", "generic_before", "death_in_later_episode"), -1),
     **dict.fromkeys(("accounted_for", "claim_behind_best", "is_abort", "lived_to_wait"), -1),
 }
@@ -144,11 +144,11 @@ def _forest(rows: Floats, target: str, weights: Floats, trends: dict[str, int]) 
     taught = field(rows, target) != NO_LESSON
     inputs = features(rows[taught])
     fitted = HistGradientBoostingClassifier(
-        max_iter=110,
-        learning_rate=0.09,
+        max_iter=180,
+        learning_rate=0.06,
         max_depth=_DEPTH,
         max_leaf_nodes=16,
-        max_features=0.3,
+        max_features=0.2,
         max_bins=48,
         l2_regularization=2.0,
         monotonic_cst=[trends.get(name, 0) for name in FEATURES],

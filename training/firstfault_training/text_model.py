@@ -22,7 +22,7 @@ from firstfault.taxonomy import Taxonomy
 from firstfault_training.augment import augment
 from firstfault_training.examples import Example
 
-THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.07)
+THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.02)
 
 _AUGMENTED_COPIES = 2
 _GENERIC_PRIOR = 0.75  # real jobs die of ordinary exceptions far more often than the examples suggest
@@ -64,9 +64,7 @@ def fit_text_model(
         [examples[position]["record"].encode() for position in reports],
     )
     head = LexicalHead.of(vocabulary, quick)
-    return TextModel(
-        classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, bias), corpus, relevance
-    )
+    return TextModel(classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, bias), corpus, relevance)
 
 
 def fit_blend(model: TextModel, held_out: Sequence[Example]) -> Blend:

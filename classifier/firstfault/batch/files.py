@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from firstfault.errors import InputError
-from firstfault.normalise.lines import clean
+from firstfault.normalise.lines import shown_name
 from firstfault.normalise.secrets import mask_secrets
 from firstfault.read.archives import worth_opening
 
@@ -19,7 +19,6 @@ _NO_JOB = re.compile(
     r"|(?:^|/)events\.out\.tfevents\.|/wandb/(?:[^/]+/logs/)?debug[\w.-]*\.log$|\.(?:slurm|pbs|lock|xml)$"
 )
 _URL = re.compile(r"[a-zA-Z][\w+.-]+(?:://|::)")
-_FOLDER_BREAK = re.compile(r"(?<![:/])/")
 _REMOTE_TIMES = ("LastModified", "mtime", "updated", "last_modified", "created")
 
 
@@ -53,12 +52,6 @@ def as_text(name: str) -> str:
 
 
 @lru_cache(maxsize=64)
-def shown(name: str) -> str:
-    """A name without control codes or secrets. Each part is masked alone, or a secret would take the rest with it."""
-    name = clean(name)
-    return name if mask_secrets(name) == name else "/".join(map(mask_secrets, _FOLDER_BREAK.split(name)))
-
-
 def reason(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
@@ -136,9 +129,9 @@ def _walk_remote(url: str) -> Iterator[File | None]:
     except ModuleNotFoundError:
         raise
     except Exception as error:  # each file system has errors of its own
-        raise InputError(f"cannot list {shown(url)}: {mask_secrets(reason(error))}") from error
+        raise InputError(f"cannot list {shown_name(url)}: {mask_secrets(reason(error))}") from error
     if not listing:
-        raise InputError(f"cannot read {shown(url)}: there are no files at this URL")
+        raise InputError(f"cannot read {shown_name(url)}: there are no files at this URL")
     prefix = url.removesuffix(root) if url.endswith(root) else system.unstrip_protocol("")
     for path, details in listing.items():
         if details.get("type", "file") != "file" or path.endswith("/"):

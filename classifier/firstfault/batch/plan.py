@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby, tee
 
-from firstfault.batch.files import File, shown
+from firstfault.batch.files import File
 from firstfault.batch.grouping import RANK_ZERO, TORCHRUN_FILE, Grouping, by_convention, folder_of
 from firstfault.batch.ledger import DIGEST_BYTES, Ledger, digest
 from firstfault.batch.members import Held, fetch, hold
 from firstfault.batch.rows import Job
+from firstfault.normalise.lines import shown_name
 from firstfault.read.sources import natural_order
 
 MAX_WAITING_BYTES = 128 << 20
@@ -90,7 +91,7 @@ class Plan:
 
     def _drop_superseded(self) -> None:
         """A row outlives its logs. It goes only if another job now has its files, or it is an error that is past."""
-        roots = tuple(f"{shown(root)}/" for root in self._roots)
+        roots = tuple(f"{shown_name(root)}/" for root in self._roots)
         absent = "SELECT job, files, source, label FROM results WHERE job NOT IN (SELECT id FROM jobs)"
         for job, files, source, label in self._database.execute(absent):
             ids = (files[start : start + DIGEST_BYTES] for start in range(0, len(files), DIGEST_BYTES))

@@ -7,10 +7,10 @@ from dataclasses import fields
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, get_origin
 
-from firstfault.batch.files import File, as_text, shown
+from firstfault.batch.files import File, as_text
 from firstfault.batch.members import Held
 from firstfault.diagnosis import Diagnosis
-from firstfault.normalise.lines import clean
+from firstfault.normalise.lines import clean, shown_name
 from firstfault.normalise.secrets import mask_secrets
 
 FORMAT = 1
@@ -45,7 +45,7 @@ class Job(NamedTuple):
 
     @property
     def source(self) -> str:
-        return shown(self.files[0].name if len(self.files) == 1 else self.name)
+        return shown_name(self.files[0].name if len(self.files) == 1 else self.name)
 
 
 def make_row(job: Job, diagnosis: Diagnosis | None = None, error: str | None = None) -> Row:
@@ -54,7 +54,7 @@ def make_row(job: Job, diagnosis: Diagnosis | None = None, error: str | None = N
         **(diagnosis.to_dict() if diagnosis else {}),
         "source": job.source,
         "time": _time(job, diagnosis),
-        "files": [shown(file.name) for file in job.files],
+        "files": [shown_name(file.name) for file in job.files],
         "error": error and mask_secrets(clean(as_text(error))),
         "format": FORMAT,
     }

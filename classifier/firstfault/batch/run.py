@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from firstfault.batch import worker
-from firstfault.batch.files import File, root_of, shown, walk
+from firstfault.batch.files import File, root_of, walk
 from firstfault.batch.formats import format_of
 from firstfault.batch.grouping import Grouping
 from firstfault.batch.ledger import Ledger, digest, ledger_of, open_ledger
@@ -19,6 +19,7 @@ from firstfault.batch.plan import Plan, version_of
 from firstfault.batch.pool import Pool
 from firstfault.errors import InputError
 from firstfault.home import home
+from firstfault.normalise.lines import shown_name
 from firstfault.read.archives import ARCHIVE_SUFFIX
 from firstfault_model import BUNDLE
 
@@ -65,7 +66,7 @@ def run(
         labels, rows = ledger.labels(), plan.count_rows()
         skipped += found - rows
         if not labels:
-            raise InputError(f"found no logs in {', '.join(map(shown, paths[:3]))} (files skipped: {skipped:,})")
+            raise InputError(f"found no logs in {', '.join(map(shown_name, paths[:3]))} (files skipped: {skipped:,})")
         ledger.export(write)
         return Outcome(labels, labelled, rows - labelled, labels.total() - rows, skipped)
 

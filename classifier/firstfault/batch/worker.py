@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firstfault.batch.files import open_file, reason, shown
+from firstfault.batch.files import open_file, reason
 from firstfault.batch.grouping import named_like_a_log
 from firstfault.batch.ledger import Result, digest
 from firstfault.batch.members import fetch
 from firstfault.batch.rows import Job, Row, make_row, shape
 from firstfault.errors import FirstfaultError, InputError, NoTextError
+from firstfault.normalise.lines import shown_name
 from firstfault.read.sources import Log
 from firstfault.taxonomy import NONE
 
@@ -49,7 +50,7 @@ def _classifier(model: Path | None) -> "Classifier":
 def _logs(job: Job) -> Iterator[Log]:
     archived = []
     for file in job.files:
-        name = shown(file.name)
+        name = shown_name(file.name)
         if file.error:
             raise InputError(f"cannot read {name}: {file.error}")
         if file.name in job.held:
@@ -63,7 +64,7 @@ def _logs(job: Job) -> Iterator[Log]:
             except OSError as error:
                 raise InputError(f"cannot read {name}: {reason(error)}") from error
     for file, member in fetch(sorted(archived, key=lambda file: (file.path, file.position))):
-        yield Log(shown(file.name), member)
+        yield Log(shown_name(file.name), member)
 
 
 def _result(job: Job, row: Row | None) -> Result:

@@ -102,13 +102,20 @@ def _leaning(event: Event, report: Exit | None) -> tuple[float, float]:
     """What an event's form adds to the logits of `harmless` and of `wrapper`."""
     if is_written_by_hand(event):
         return 12.0, 0.0
-    if is_follow_up(event):
+    if is_follow_up(event) or _is_closed_by_launcher(event):
         return 0.0, 30.0
     if report and report.code is not None and 0 < report.code < _FIRST_SIGNAL_CODE:
         return -2.0, 4.0
     if report or event.traceback or EXCEPTION.match(event.line.text):
         return -2.0, 0.0
     return (0.0 if event.occurrences else 3.0), 0.0
+
+
+def _is_closed_by_launcher(event: Event) -> bool:
+    if "-15" not in event.masked and "SIGTERM" not in event.masked:
+        return False
+    entries = [summary_entry_around(place) for place in (event.copies[0], event.copies[-1])]
+    return all(entry and not entry.is_root_cause for entry in entries)
 
 
 def _placed(candidates: list[Candidate]) -> list[Candidate]:

@@ -14,7 +14,7 @@ from firstfault.model.lexical import Floats
 _OWN = (
     *("chance", "severity", "is_exception", "is_alarm", "words", "occurrences", "copies"),
     *("has_traceback", "uncaught", "in_background", "logged", "warned_of", "follows_another", "leads_to_another"),
-    *("is_exit", "is_abort", "is_signal_exit", "in_summary", "is_first_to_exit", "has_rank"),
+    *("is_exit", "is_abort", "is_silent_death", "is_signal_exit", "in_summary", "is_first_to_exit", "has_rank"),
     *("rows_after", "progress_after", "ordinary_after", "episode", "restart_after", "has_excepthook"),
     *("is_page", "is_fenced", "is_title"),
 )
@@ -48,17 +48,13 @@ _GPUS_A_NODE = 8  # an exit line gives only the local rank
 
 
 def describe(candidates: Sequence[Candidate]) -> Floats:
-    first_out = {
-        rank
-        for candidate in candidates
-        for report in (candidate.exit, candidate.entry if candidate.entry and candidate.entry.is_root_cause else None)
-        if report and candidate.episode == min(other.episode for other in candidates if other.exit or other.entry)
-        for rank in (report.rank, report.local_rank)
-        if rank is not None
-    }
+    first_out = _first_to_exit(candidates)
+    complaining = _complaining(candidates)
     table = np.zeros((len(candidates), len(FEATURES)), dtype=np.float32)
     table[:, : len(KINDS)] = [candidate.kinds for candidate in candidates]
-    table[:, len(KINDS) : -len(_RELATIVE)] = [_own(candidate, first_out) for candidate in candidates]
+    table[:, len(KINDS) : -len(_RELATIVE)] = [
+        _own(candidate, first_out, _is_silent_death(candidate, complaining)) for candidate in candidates
+    ]
     table[:, -len(_RELATIVE) :] = _relative(candidates, table)
     return table
 
@@ -67,7 +63,37 @@ def column(table: Floats, name: str) -> Floats:
     return table[:, _COLUMN[name]]
 
 
-def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
+def _first_to_exit(candidates: Sequence[Candidate]) -> set[int]:
+    """An abort does not count: it is how a rank that waited in vain ends, while the one at fault may hang."""
+    reporting = [each for each in candidates if each.exit or (each.entry and each.entry.is_root_cause)]
+    last = min((each.episode for each in reporting), default=0)
+    reports = [each.exit or each.entry for each in reporting if each.episode == last and not each.is_abort]
+    return {rank for report in filter(None, reports) for rank in (report.rank, report.local_rank) if rank is not None}
+
+
+def _complaining(candidates: Sequence[Candidate]) -> dict[int, set[int | None]]:
+    """For each episode in which the first complaint is of a lost peer, the ranks that lost one or timed out."""
+    complaints: dict[int, list[Candidate]] = {}
+    for each in candidates:
+        if each.kind in ("waiting", "deserted") and not each.entry:
+            complaints.setdefault(each.episode, []).append(each)
+    return {
+        episode: {rank for each in own for rank in _ranks(each)}
+        for episode, own in complaints.items()
+        if own[0].kind == "deserted"
+    }
+
+
+def _is_silent_death(candidate: Candidate, complaining: dict[int, set[int | None]]) -> bool:
+    report = candidate.exit or (candidate.entry if candidate.entry and candidate.entry.is_root_cause else None)
+    if not report or (report.code or 0) >= 0 or (ranks := complaining.get(candidate.episode)) is None:
+        return False
+    own = {report.rank, report.local_rank} - {None}
+    # Without ranks to go by, an abort is more likely the complainer's own.
+    return not own & ranks if own and ranks - {None} else not candidate.is_abort
+
+
+def _own(candidate: Candidate, first_out: set[int], silent_death: bool) -> list[float]:
     event, traceback = candidate.event, candidate.event.traceback
     sheet, line = event.sheet, event.line
     last_copy = max((place.row for place in event.copies if place.sheet is sheet), default=event.row)
@@ -90,7 +116,8 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
         bool(traceback and traceback.follows_another),
         bool(traceback and traceback.leads_to_another),
         bool(candidate.exit),
-        candidate.is_abort,
+        candidate.is_abort and not silent_death,
+        silent_death,
         bool(report and (report.code or 0) < 0 and (candidate.exit or report.is_root_cause)),
         0 if not candidate.entry else 1 if candidate.entry.is_root_cause else -1,
         0 if rank is None or not first_out else 1 if ranks & first_out else -1 * (rank % _GPUS_A_NODE not in first_out),
@@ -109,7 +136,7 @@ def _own(candidate: Candidate, first_out: set[int]) -> list[float]:
 
 
 def _ranks(candidate: Candidate) -> set[int | None]:
-    lines = [place.line for place in candidate.event.copies[:16]]
+    lines = [place.line for place in candidate.event.copies[:64]]
     return {line.rank for line in lines} | {line.local_rank for line in lines}
 
 

@@ -139,6 +139,8 @@ def _event(sheet: Sheet, row: int, copies: list[Place], occurrences: int) -> Eve
         line = replace(line, text=line.text[embedded.start() :])
     if traceback and not (line.tag or line.time):  # a logger prefixes only the first row of what it prints
         header = parse_line(traceback.rows[0])
+        if traceback.logged_as and not header.severity and not traceback.follows_another:
+            header = parse_line(traceback.introduction.split(b"\n")[-2:][0])
         line = replace(
             line, rank=header.rank if line.rank is None else line.rank, time=header.time, host=line.host or header.host
         )

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from firstfault.chunk.sheet import Sheet
-from firstfault.chunk.tracebacks import BOX_END, EXCEPTION, Traceback, frame_in, rows_after
+from firstfault.chunk.tracebacks import BOX_END, EXCEPTION, HEADER, Traceback, frame_in, rows_after
 from firstfault.normalise.lines import parse_line
 
 # What a report prints around its message.
@@ -18,7 +18,11 @@ _BARE = re.compile(r"[\w.]+")  # "AssertionError"
 _INTRODUCES_DETAIL = re.compile(r"(?:[:=]|failed\.?|Error\(s\).*)$")  # "Error(s) in loading state_dict for Net:"
 _DEFERS = re.compile(r"^[\w.]+:$|following error.{0,40}:$")  # "RuntimeError:", "... because of the following error:"
 _NCCL_CLASS = re.compile(r"nccl\w+(?:Error|Usage|Argument): ")
-_NCCL_REACH = 6000
+_WRAPS_A_COMPILER = re.compile(
+    r"(?:Inductor|PTXAS|Compile)Error: |BackendCompilerFailed: |Error: Error building extension"
+)
+_COMPILER_ERROR = re.compile(rb"(?:ptxas|nvcc) fatal +: |\d: (?:fatal )?error: |LLVM ERROR: ")
+_REASON_REACH = 6000
 _GRAPH_REACH = 40_000
 _WRAP_SLACK = 20
 
@@ -60,6 +64,10 @@ def _reason(sheet: Sheet, row: int, text: str) -> int | None:
     """For errors that name only a class, the row that gives the reason."""
     if "NCCL error" in text or _NCCL_CLASS.match(text):
         return _nccl_reason(sheet, row)
+    if _WRAPS_A_COMPILER.search(text, 0, 80):
+        end = int(sheet.ends[row])
+        message = sheet.data[end : end + _REASON_REACH].partition(HEADER)[0]
+        return sheet.row_at(end + found.start()) if (found := _COMPILER_ERROR.search(message)) else None
     if text.endswith("Graph execution error:"):  # TensorFlow: a stack, then the reason, then "[[{{node ...}}]]"
         end = int(sheet.ends[row])
         if (node := sheet.data.find(b"[[{{node", end, end + _GRAPH_REACH)) >= 0:
@@ -72,12 +80,12 @@ def _reason(sheet: Sheet, row: int, text: str) -> int | None:
 def _nccl_reason(sheet: Sheet, row: int) -> int | None:
     """It is under "Last error:", or else in the latest warning."""
     start, end = sheet.start(row), int(sheet.ends[row])
-    if (heading := sheet.data.find(b"Last error:", end, end + _NCCL_REACH // 4)) >= 0:
+    if (heading := sheet.data.find(b"Last error:", end, end + _REASON_REACH // 4)) >= 0:
         first = sheet.row_at(heading) + 1
         for later in range(first, min(first + 8, len(sheet))):
             if sheet.line(later).tag == sheet.line(first - 1).tag and (raw := sheet.raw(later)):
                 if not SCAFFOLDING.match(sheet.line(later).text) and not frame_in(raw):
                     return later
                 break
-    warning = sheet.data.rfind(b"NCCL WARN", max(start - _NCCL_REACH, 0), start)
+    warning = sheet.data.rfind(b"NCCL WARN", max(start - _REASON_REACH, 0), start)
     return sheet.row_at(warning) if warning >= 0 and "remote process" not in sheet.line(row).text else None

@@ -41,8 +41,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except FirstfaultError as error:
             from firstfault.normalise.lines import clean
+            from firstfault.normalise.secrets import mask_secrets
 
-            click.echo(f"firstfault: {clean(str(error))}", err=True)
+            click.echo(f"firstfault: {mask_secrets(clean(str(error)))}", err=True)
             sys.exit(1)
 
 

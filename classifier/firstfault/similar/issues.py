@@ -14,6 +14,8 @@ from firstfault.similar.relevance import pair_features, subject
 
 _FIX_BONUS = 0.05
 _MOST_READ = 16
+GOOD_MATCH = 0.1
+"""A weaker match is shown only under the same label, never ahead of the corpus, and never in public."""
 _SHARE_OF_BEST = 0.2  # beside a good match, a weak one is only noise
 
 
@@ -34,7 +36,7 @@ class Issues:
             if scores[match] < floor:
                 return
             record = json.loads(self.records[matches.entries[match]])
-            if subject(record["masked"]) == wanted:
+            if subject(record["masked"]) == wanted and (labels[match] == label or scores[match] >= GOOD_MATCH):
                 floor = max(floor, _SHARE_OF_BEST * scores[match])
                 yield SimilarIssue(
                     record["url"], record["title"], round(float(scores[match]), 3), str(labels[match]), record["fix"]

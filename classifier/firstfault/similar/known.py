@@ -11,7 +11,7 @@ from firstfault.model.bundle import Bundle
 from firstfault.model.guess import Guess
 from firstfault.similar import imported
 from firstfault.similar.imported import Imported, Origin
-from firstfault.similar.issues import best_first
+from firstfault.similar.issues import GOOD_MATCH, best_first
 from firstfault.similar.relevance import says_too_little
 from firstfault.taxonomy import UNKNOWN
 
@@ -36,12 +36,15 @@ class KnownIssues:
         known = bundle.taxonomy.get(guess.label)
         if guess.label == UNKNOWN or says_too_little(guess.masked, generic=bool(known and known.role == "generic")):
             return []
+        floor = bundle.thresholds.similar
         searched = [each.search(guess, bundle) for each in self._imported() if shown(each.origin)]
-        *added, shipped = (
-            issues.similar(guess.masked, guess.label, matches, bundle.relevance, bundle.thresholds.similar)
-            for issues, matches in (*searched, (bundle.corpus, guess.matches))
+        added = (
+            issue
+            for issues, matches in searched
+            for issue in issues.similar(guess.masked, guess.label, matches, bundle.relevance, max(floor, GOOD_MATCH))
         )
-        found = (*best_first(issue for issues in added for issue in issues), *best_first(shipped))
+        shipped = bundle.corpus.similar(guess.masked, guess.label, guess.matches, bundle.relevance, floor)
+        found = (*best_first(added), *best_first(shipped))
         # An issue in both keeps its place among the imported, and the corpus's entry, which may have a fix.
         return list({issue.url.lower(): issue for issue in found}.values())
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from firstfault import Classifier, Diagnosis, InputError
 from firstfault.model.guess import guess
 from firstfault.similar.imported import Origin
+from firstfault.similar.issues import GOOD_MATCH
 from firstfault.similar.known import SHOWN, KnownIssues
 from firstfault.taxonomy import ECHO_ROLES, UNKNOWN, Taxonomy
 from firstfault_serve.bot.attachments import MOST_FILES, attached_logs, download, logs_in
@@ -104,7 +105,7 @@ class Examiner:
 
         meaning = replace(guess(self._classifier.bundle, diagnosis.masked), label=diagnosis.label)
         found = self._known_issues.all_similar_to(meaning, may_be_shown)
-        offered = (similar for similar in found if short_name(similar.url).lower() not in linked)
+        offered = (each for each in found if each.score >= GOOD_MATCH and short_name(each.url).lower() not in linked)
         return replace(
             diagnosis, similar_issues=sorted(offered, key=lambda each: not issue.is_beside(each.url))[:SHOWN]
         )

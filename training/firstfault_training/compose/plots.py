@@ -204,14 +204,16 @@ class _Plot:
 
     def _end_by_signal(self, label: str, rank: int) -> str:
         """Rule 2: a signal stands only until something explains it."""
-        if not (alone := self._often(0.6)):
+        if self._often(0.5):
             self._echo(rank, "deserted")
+            if self._often(0.3):
+                self._echo(rank, "waiting")  # ranks that are not its neighbours only time out
         explained = label == "process.killed" and self._often(0.4) and bool(self._pools[f"{_HOST_OOM}: line"])
         if explained:
             self.out.say("run.sh: line 9:  4121 Killed                  python train.py" if self.out.size == 1 else "")
         self.out.close(
             rank,
-            -6 if label == "process.native_crash" and alone and self._often(0.4) else _EXIT_CODES[label],
+            -6 if label == "process.native_crash" and self._often(0.4) else _EXIT_CODES[label],
             cause=not explained,
         )
         if explained:
@@ -263,8 +265,8 @@ class _Plot:
         out.work(self._chance.choice((0, 0, 0, 0, 1, 2)))
         if not echo_first and kind not in _LEFT_ALONE and self._often(0.5):
             self._echo(rank)
-        if kind == "waiting" and self._often(0.3):
-            self._echo(rank, "deserted")
+        if kind in _LEFT_ALONE and self._often(0.3):
+            self._echo(rank, "deserted" if kind == "waiting" else "waiting")
         if kind == "fault" and self._often(0.1):
             self._echo(rank, "generic exception")
         if kind in _LEFT_ALONE and out.has_rank_prefix and self._often(0.3):
@@ -304,7 +306,9 @@ class _Plot:
             out.say(self._chance.choice(("Aborted (core dumped)", "Fatal Python error: Aborted", "")))
         if self._often(0.7):
             out.close(
-                (rank + (aborted and self._often(0.6))) % out.size, -6 if aborted else 1, summary=self._often(0.85)
+                (rank + (aborted and kind != "deserted" and self._often(0.6))) % out.size,
+                -6 if aborted else 1,
+                summary=self._often(0.85),
             )
         if 0.57 < draw < 0.6:
             out.state(self._text("signal line"), None)
