@@ -113,6 +113,8 @@ class Classifier:
             return self._answers.no_cause([], _NO_EVENTS_CONFIDENCE, exit_status)
         failed = (1 + failed) / 2 if exit_status else failed
         confidence = ranker.right.chance(ranking.right_inputs(failed, meaning.chances[meaning.label], meaning.nearest))
+        # The real jobs hold few unfamiliar wordings, so the held-out examples set the ceiling for those.
+        confidence = min(confidence, self.bundle.sureness.chance(meaning.sureness_inputs))
         story = story_of_failure(job, candidates, ranking, meaning.label, self.bundle.taxonomy[meaning.label].role)
         return self._answers.failure(meaning, confidence, story)
 

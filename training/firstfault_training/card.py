@@ -1,13 +1,12 @@
 """Writes a bundle's model card from its manifest and its scores."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from firstfault.model.bundle import MANIFEST
+from firstfault.model.bundle import read_manifest
 from firstfault_training.plots import plot_confusion, plot_reliability
 from firstfault_training.scoring import Score, Share
 
@@ -17,7 +16,7 @@ _CONFUSIONS = 6
 
 
 def write_card(model: Path, scores: Sequence[Score], folder: Path) -> Path:
-    manifest = json.loads((model / MANIFEST).read_bytes())
+    manifest = read_manifest(model)
     folder.mkdir(parents=True, exist_ok=True)
     plot_confusion(scores, folder / "confusion.png")
     plot_reliability(scores, folder / "reliability.png")

@@ -62,7 +62,7 @@ _FATAL_TRENDS = {
 _CAUSE_TRENDS = {
     **dict.fromkeys((*_RISES, "lead", "fault", "platform", "is_silent_death", "chance", "claim"), 1),
     **dict.fromkeys((*_FALLS, "wrapper", "fault_before", "generic_before", "death_in_later_episode"), -1),
-    **dict.fromkeys(("accounted_for", "claim_behind_best", "is_abort", "lived_to_wait"), -1),
+    **dict.fromkeys(("accounted_for", "claim_behind_best", "is_abort", "lived_to_wait", "outlived"), -1),
 }
 
 

@@ -15,7 +15,7 @@ from firstfault.model.bundle import Ranker, TextModel, checksum, to_arrays
 def write_bundle(folder: Path, model: TextModel, ranker: Ranker, about: dict[str, Any]) -> None:
     """The encoder, its tokenizer and the taxonomy are in `folder` already. `about` goes into the manifest."""
     parts = {"lexical": model.lexical, "dense": model.dense, "ranker": ranker, "relevance": model.relevance}
-    parts |= {"index": model.corpus.index, "labels": model.corpus.labels}
+    parts |= {"index": model.corpus.index, "labels": model.corpus.labels, "sureness": model.sureness}
     np.savez(
         folder / bundle.ARRAYS,
         **{key: array for name, part in parts.items() for key, array in to_arrays(part, name).items()},

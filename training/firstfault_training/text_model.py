@@ -25,10 +25,11 @@ from firstfault_training.examples import Example
 THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.02)
 
 _AUGMENTED_COPIES = 2
-_GENERIC_PRIOR = 0.75  # real jobs die of ordinary exceptions far more often than the examples suggest
+_GENERIC_PRIOR = 1.5  # in log odds: ordinary exceptions end a quarter of real failed jobs, but are few of the examples
 _FEWEST_TO_CALIBRATE = 100
 # For a corpus too small to learn from: a match must be close in meaning and in words.
 _PLAIN_RELEVANCE = Linear(np.array([[6], [10], [1]], dtype=np.float32), np.array([-13], dtype=np.float32))
+_PLAIN_SURENESS = Linear(np.array([[1], [0]], dtype=np.float32), np.zeros(1, dtype=np.float32))
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,6 @@ def fit_text_model(
     taxonomy: Taxonomy,
     encoder: Encoder,
     blend: Blend,
-    relevance: Linear = _PLAIN_RELEVANCE,
 ) -> TextModel:
     vectors = embeddings(encoder, examples)
     labels = np.array([classes.index(each["label"]) for each in examples])
@@ -64,7 +64,9 @@ def fit_text_model(
         [examples[position]["record"].encode() for position in reports],
     )
     head = LexicalHead.of(vocabulary, quick)
-    return TextModel(classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, bias), corpus, relevance)
+    return TextModel(
+        classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, bias), corpus, _PLAIN_RELEVANCE, _PLAIN_SURENESS
+    )
 
 
 def fit_blend(model: TextModel, held_out: Sequence[Example]) -> Blend:
@@ -103,6 +105,16 @@ def with_relevance(model: TextModel, indexed: Sequence[Example], queries: Sequen
     if len(same) < _FEWEST_TO_CALIBRATE:
         return model
     return replace(model, relevance=as_linear(LogisticRegression(C=10).fit(np.vstack(features), np.concatenate(same))))
+
+
+def with_sureness(model: TextModel, unseen: Sequence[Example]) -> TextModel:
+    failures = [each for each in unseen if each["label"] in model.taxonomy]
+    guesses = [guess(model, each["masked"]) for each in failures]
+    right = [meaning.label == each["label"] for meaning, each in zip(guesses, failures, strict=True)]
+    if len(right) < _FEWEST_TO_CALIBRATE or all(right):
+        return model
+    fitted = LogisticRegression(C=10).fit([meaning.sureness_inputs for meaning in guesses], right)
+    return replace(model, sureness=as_linear(fitted))
 
 
 def embeddings(encoder: Encoder, examples: Sequence[Example]) -> Floats:

@@ -1,19 +1,18 @@
 """A training run, from the sources to a finished bundle."""
 
-import json
 import logging
 import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from firstfault.errors import InputError
 from firstfault.model import bundle
-from firstfault.model.bundle import Ranker, TextModel, load_bundle
+from firstfault.model.bundle import Ranker, TextModel, load_bundle, read_manifest
 from firstfault.model.encoder import Encoder
 from firstfault.taxonomy import Taxonomy
 from firstfault_model import BUNDLE
@@ -25,7 +24,7 @@ from firstfault_training.ranker import fit_ranker
 from firstfault_training.rows import load_rows, rows_of, save_rows
 from firstfault_training.sources import Sources, read_taxonomy
 from firstfault_training.store import write_bundle
-from firstfault_training.text_model import Blend, fit_blend, fit_text_model, with_relevance
+from firstfault_training.text_model import Blend, fit_blend, fit_text_model, with_relevance, with_sureness
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +69,9 @@ def _build(sources: Sources, recipe: Recipe, folder: Path) -> None:
     log.info("fitting the heads")
     blend = fit_blend(fit_text_model(seen, classes, taxonomy, encoder, Blend()), unseen)
     trial = with_relevance(fit_text_model(seen, classes, taxonomy, encoder, blend), seen, unseen)
-    model = fit_text_model(every, classes, taxonomy, encoder, blend, trial.relevance)
+    trial = with_sureness(trial, unseen)
+    model = fit_text_model(every, classes, taxonomy, encoder, blend)
+    model = replace(model, relevance=trial.relevance, sureness=trial.sureness)
 
     log.info("fitting the ranker")
     ranker, about_ranker = _make_ranker(sources, model, trial, unseen)
@@ -87,10 +88,10 @@ def _build(sources: Sources, recipe: Recipe, folder: Path) -> None:
 
 def _make_encoder(recipe: Recipe, examples: Sequence[Example], taxonomy: Taxonomy, folder: Path) -> dict[str, Any]:
     if recipe.encoder_from:
-        load_bundle(recipe.encoder_from)
+        manifest = read_manifest(recipe.encoder_from)
         for name in (bundle.ENCODER, bundle.TOKENIZER):
             shutil.copyfile(recipe.encoder_from / name, folder / name)
-        return dict(json.loads((recipe.encoder_from / bundle.MANIFEST).read_bytes())["encoder"])
+        return dict(manifest["encoder"])
     from firstfault_training.export import export_encoder
     from firstfault_training.finetune import fine_tune
 

@@ -39,6 +39,7 @@ _RELATIVE = (
         "claim",
         "claim_behind_best",
         "awaited_later",
+        "outlived",
     ),
 )
 FEATURES = (*KINDS, *_OWN, *_RELATIVE)
@@ -116,7 +117,7 @@ def _own(candidate: Candidate, first_out: set[int], silent_death: bool) -> list[
         bool(traceback and traceback.follows_another),
         bool(traceback and traceback.leads_to_another),
         bool(candidate.exit),
-        candidate.is_abort and not silent_death,
+        candidate.is_abort,
         silent_death,
         bool(report and (report.code or 0) < 0 and (candidate.exit or report.is_root_cause)),
         0 if not candidate.entry else 1 if candidate.entry.is_root_cause else -1,
@@ -161,6 +162,7 @@ def _relative(candidates: Sequence[Candidate], table: Floats) -> Floats:
     )
     following = pairs.earlier.T & pairs.same_file
     next_failures = following & ((strength + kinds[:, 0] > 0.3) | (exits > 0))
+    may_be_shutdown_noise = (1 - death) * (1 - own["outside"] - own["platform"])
     openings = np.array([hash(each.event.masked[:24]) for each in candidates])
     habits = pairs.earlier_episode & (openings[:, None] == openings)
     return np.column_stack(
@@ -169,7 +171,7 @@ def _relative(candidates: Sequence[Candidate], table: Floats) -> Floats:
             (pairs.after[:, :, None] * signs).max(axis=1),
             most(pairs.earlier_episode.T, np.maximum(death, strength)),
             most(following, own["finished"]),
-            most(pairs.earlier & pairs.same_file & pairs.together, own["finished"]),
+            most(pairs.earlier & pairs.same_file & pairs.together, own["finished"]) * may_be_shutdown_noise,
             most(~pairs.same_file, own["finished"] * (own["episode"] == 0)),
             *(
                 np.where(after < MANY_ROWS, after - most(next_failures, after), MANY_ROWS)

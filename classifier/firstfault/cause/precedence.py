@@ -33,9 +33,9 @@ _ACCOUNTS_FOR_LATER: dict[str, dict[str, float]] = {
         "deserted": 0.4,
         "generic": 0.3,
     },
-    "signal": {**_ECHOES, "silent_death": 0.4, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
+    "signal": {**_ECHOES, "fault": 0.6, "silent_death": 0.4, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
     "signal_exit": {**_ECHOES, "signal": 0.4, "signal_exit": 0.4, "generic": 0.6},
-    "stop": {**_ECHOES, "silent_death": 0.6, "stop": 0.4, "signal_exit": 0.6, "generic": 0.8, "fault": 0.5},
+    "stop": {**_ECHOES, "silent_death": 0.6, "stop": 0.4, "signal_exit": 0.6, "generic": 0.8, "fault": 0.7},
     "abort": {"wrapper": 1, "waiting": 0.7, "deserted": 0.9, "stop": 1, "abort": 0.4},
 }
 # Output is buffered, and schedulers give their reason last.
@@ -102,14 +102,31 @@ def _outlived(own: dict[str, Floats], pairs: Pairs) -> Floats:
     caught = own["has_traceback"] * (1 - own["uncaught"]) * (1 - own["leads_to_another"])
     ran_on = most(later & pairs.same_rank, own["deserted"] * own["has_traceback"]) * (1 - own["uncaught"])
     handled = np.maximum(own["warned_of"], ran_on) * most(later, raised)
-    return np.maximum(handled, 0.7 * caught * own["logged"] * most(later, raised * own["uncaught"]))
+    # A process that catches an exception may exit of it, but is not killed by it.
+    killed = most(pairs.after, (own["signal"] + own["stop"]) * (1 - own["is_abort"]) * (own["in_summary"] >= 0))
+    disproved = np.maximum.reduce(
+        [ran_on, killed * (1 - own["platform"]), 0.7 * own["logged"] * most(later, raised * own["uncaught"])]
+    )
+    # A process that warns of a fault and then takes further steps has dealt with it.
+    stepped = (
+        (1 - own["is_exception"])
+        * (own["progress_after"] >= 2)
+        * (own["fault"] + own["platform"])
+        * (1 - own["is_page"])
+    )
+    handled = np.maximum(handled, 0.8 * stepped * (own["severity"] == 2))
+    outlived: Floats = np.maximum(handled, caught * (own["fault"] + own["generic"] + own["platform"]) * disproved)
+    return outlived
 
 
 def precedence(own: dict[str, Floats], form: Floats, pairs: Pairs) -> tuple[Floats, ...]:
-    """For each event: how far others account for it, its claim to be first, how far that lags the best, and whether
-    other ranks waited for it in a later episode. `own` holds the events' own features by name."""
-    aborts = own["is_abort"]
+    """For each event: how far others account for it, its claim to be first, how far that lags the best, whether
+    other ranks waited for it in a later episode, and whether it looks handled.
+
+    `own` holds the events' own features by name.
+    """
     silent = own["is_silent_death"]
+    aborts = own["is_abort"] * (1 - silent)
     signal_exits = own["is_signal_exit"] * (1 - aborts) * (1 - silent)
     parts = np.column_stack(
         [*(own[part] * (1 - aborts - signal_exits - silent) for part in PARTS[:-3]), aborts, signal_exits, silent]
@@ -119,7 +136,8 @@ def precedence(own: dict[str, Floats], form: Floats, pairs: Pairs) -> tuple[Floa
     weight = np.minimum(form * 1.5, 1) * np.minimum(own["chance"] + 0.5 * own["is_exception"] + 0.3, 1)
     weight *= 1 - 0.35 * own["has_traceback"] * (1 - own["uncaught"])
     weight *= 1 - 0.7 * own["leads_to_another"] * own["generic"]  # a failed look-up, on the way to the real message
-    weight *= 1 - 0.75 * _outlived(own, pairs)
+    outlived = _outlived(own, pairs)
+    weight *= 1 - 0.85 * outlived
     others = (parts * weight[:, None]).T
     left_alone = own["waiting"] + own["deserted"]
     waiting, echo = weight * left_alone, np.minimum(left_alone + own["wrapper"] + aborts, 1)
@@ -143,4 +161,10 @@ def precedence(own: dict[str, Floats], form: Floats, pairs: Pairs) -> tuple[Floa
     reported = most(pairs.earlier_episode.T, own["is_exit"] * own["wrapper"] * (best < 0.3))
     reported *= most(pairs.together & pairs.earlier.T, own["is_exit"]) == 0
     awaited = died * np.maximum(own["has_rank"] * most(pairs.earlier_episode.T, waiting), reported)
-    return np.maximum(accounted, most(pairs.earlier_episode, awaited) * own["wrapper"]), claim, best - claim, awaited
+    return (
+        np.maximum(accounted, most(pairs.earlier_episode, awaited) * own["wrapper"]),
+        claim,
+        best - claim,
+        awaited,
+        outlived,
+    )

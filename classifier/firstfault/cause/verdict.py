@@ -10,6 +10,7 @@ from firstfault.cause.features import FEATURES, column
 from firstfault.model.heads import Forest, logit, sigmoid
 from firstfault.model.lexical import Floats
 
+_RULES_WEIGHT = 0.65
 _SAME_SCORE = 0.5
 _LEAST_CLAIM = 0.05
 
@@ -33,7 +34,7 @@ class Ranking:
         claim = column(table, "claim") + _LEAST_CLAIM * (1.1 + column(table, "is_exit")) * (
             1 - 0.8 * column(table, "accounted_for")
         )
-        scores = cause * np.sqrt(claim) * (0.25 + 0.75 * fatal) + 1e-6
+        scores = cause * claim**_RULES_WEIGHT * (0.25 + 0.75 * fatal) + 1e-6
         best = int(scores.argmax())
         agrees = np.array([label == labels[best] for label in labels])
         # Of two good statements of one label, the earlier is the first fault; an exception states it best, and of a

@@ -2,6 +2,8 @@
 
 import json
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -62,6 +64,8 @@ class TextModel:
     """Takes an embedding followed by the lexical head's logits."""
     corpus: Issues
     relevance: Linear
+    sureness: Linear
+    """The chance that a message's label is right, as found on held-out examples."""
 
 
 @dataclass(frozen=True)
@@ -72,14 +76,21 @@ class Bundle(TextModel):
     """Vectors stored under another id must be made again."""
 
 
-def load_bundle(folder: Path) -> Bundle:
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """Also checks the other files against it."""
+    with _naming_damage(folder):
+        manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format"] != FORMAT:
             raise BundleError(f"the model in {folder} has format {manifest['format']}; this release reads {FORMAT}")
         for name in FILES:
             if checksum(folder / name) != manifest["checksums"][name]:
                 raise BundleError(f"the model in {folder} is damaged: {name} does not match its checksum")
+        return manifest
+
+
+def load_bundle(folder: Path) -> Bundle:
+    manifest = read_manifest(folder)
+    with _naming_damage(folder):
         with np.load(folder / ARRAYS, allow_pickle=False) as stored:
             arrays = dict(stored)
         return Bundle(
@@ -95,8 +106,15 @@ def load_bundle(folder: Path) -> Bundle:
                 from_arrays(Index, arrays, "index"), arrays["labels"], (folder / ISSUES).read_bytes().splitlines()
             ),
             relevance=from_arrays(Linear, arrays, "relevance"),
+            sureness=from_arrays(Linear, arrays, "sureness"),
             encoder_id=manifest["checksums"][ENCODER],
         )
+
+
+@contextmanager
+def _naming_damage(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BundleError(f"cannot load the model in {folder}: {error.filename}: {error.strerror}") from error
     except (ValueError, KeyError, TypeError) as error:

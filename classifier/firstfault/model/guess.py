@@ -8,7 +8,7 @@ import numpy as np
 
 from firstfault.diagnosis import Method
 from firstfault.model.bundle import TextModel
-from firstfault.model.heads import softmax
+from firstfault.model.heads import logit, softmax
 from firstfault.model.lexical import Floats
 from firstfault.similar.index import Matches
 from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER
@@ -33,6 +33,11 @@ class Guess:
     nearest: float
     vector: Floats
     matches: Matches
+
+    @property
+    def sureness_inputs(self) -> list[float]:
+        """For the bundle's `sureness` head."""
+        return [logit(self.chances.get(self.label, 0.0)), self.nearest]
 
 
 def guess(model: TextModel, masked: str) -> Guess:
@@ -70,8 +75,8 @@ def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[s
 
 def _last_resort(model: TextModel, masked: str, likeliest: str, chance: float) -> str:
     """Far from every report, one of Python's own exceptions is generic, and anything else is unknown."""
-    generic = next((name for name, label in model.taxonomy.items() if label.role == "generic"), None)
     if chance >= _A_LEANING:
         return likeliest
     raised = getattr(builtins, masked.partition(" ")[0].rstrip(":"), None)
-    return generic if generic and isinstance(raised, type) and issubclass(raised, Exception) else UNKNOWN
+    generic = (name for name, label in model.taxonomy.items() if label.role == "generic")
+    return next(generic, UNKNOWN) if isinstance(raised, type) and issubclass(raised, Exception) else UNKNOWN

@@ -108,6 +108,10 @@ class _Plot:
             out.close(rank, 1, cause=True)
             return UNKNOWN
         fault = self._chance.choice(self._pools[ending])
+        if ending in ("signal", "stop", "outside") and self._often(
+            0.25
+        ):  # handled, with the progress printed elsewhere
+            out.traceback(self._text("fault exception"), None, top="load")
         if ending in ("signal", "stop") and fault["label"] in _EXIT_CODES and self._often(0.5):
             return self._end_by_signal(fault["label"], rank)
         if ending == "platform" and not is_exception(fault["text"]) and self._often(0.6):
@@ -238,8 +242,10 @@ class _Plot:
             self.out.state(self._text("stop"), None, cause=not explains)
         if self._often(0.25):
             self._echo(rank)
-        if self._often(0.1):
-            self.out.state(self._text("generic exception"), None)  # clean-up trips over the half-done work
+        if self._often(0.2):
+            self.out.state(
+                self._text(self._chance.choice(("generic exception", "fault exception"))), None
+            )  # clean-up trips over the half-done work
         if self._often(0.3):
             self.out.close(rank, -15)
 
@@ -267,6 +273,8 @@ class _Plot:
             self._echo(rank)
         if kind in _LEFT_ALONE and self._often(0.3):
             self._echo(rank, "deserted" if kind == "waiting" else "waiting")
+        if kind == "signal" and self._often(0.2):
+            out.state(self._text("fault exception"), None)
         if kind == "fault" and self._often(0.1):
             self._echo(rank, "generic exception")
         if kind in _LEFT_ALONE and out.has_rank_prefix and self._often(0.3):
