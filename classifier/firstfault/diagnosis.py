@@ -7,6 +7,7 @@ from typing import Any, Literal
 Action = Literal["retry", "fix", "replace_node", "investigate", "none"]
 Ended = Literal["failed", "finished", "unclear"]
 Method = Literal["classifier", "neighbours"]
+NOT_SERIALISED = ("nearby", "masked")
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Diagnosis:
     """The cause as the model saw it."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: _plain(value) for name, value in vars(self).items() if name not in ("nearby", "masked")}
+        return {name: _plain(value) for name, value in vars(self).items() if name not in NOT_SERIALISED}
 
 
 def _plain(value: Any) -> Any:

@@ -40,7 +40,7 @@ class Api:
     def router(self) -> APIRouter:
         router = APIRouter(prefix="/v1")
         post = partial(router.post, responses=_WITH_A_BODY)
-        post("/classify", response_model=Diagnosis, openapi_extra=schemas.CLASSIFY_BODY)(self.classify)
+        post("/classify", response_model=schemas.Answer, openapi_extra=schemas.CLASSIFY_BODY)(self.classify)
         post("/feedback", status_code=201, openapi_extra=schemas.FEEDBACK_BODY)(self.feedback)
         router.get("/taxonomy")(self.taxonomy)
         return router

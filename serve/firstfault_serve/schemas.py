@@ -1,10 +1,11 @@
 """The bodies of requests and answers, as the OpenAPI schema states them."""
 
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from firstfault.diagnosis import Action
+from firstfault.diagnosis import NOT_SERIALISED, Action, Diagnosis, NearbyLine
 
 LONGEST_NAME = 1000
 EXIT_STATUS = "The job's exit status, as a shell (137) or Python (-9) gives it."
@@ -28,6 +29,12 @@ class Feedback(_Sent):
     line: int | None = Field(None, description="Which line of the text to teach; by default, the one that is blamed.")
     advice: list[str] = []
     url: str | None = Field(None, description="A runbook.")
+
+
+_ANSWER_FIELDS: dict[str, Any] = {
+    each.name: (each.type, ...) for each in fields(Diagnosis) if each.name not in NOT_SERIALISED
+}
+Answer = create_model("Diagnosis", nearby=(list[NearbyLine], []), **_ANSWER_FIELDS)
 
 
 class Taught(BaseModel):

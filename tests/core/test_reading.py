@@ -7,6 +7,7 @@ import json
 import lzma
 import random
 import tarfile
+from itertools import product
 
 import pytest
 
@@ -111,6 +112,16 @@ def test_interleaved_ranks_are_untangled(classifier):
     cause = classifier.classify_text(job(*(line for pair in zip(other, one, strict=True) for line in pair))).cause
 
     assert cause.context == oom().rstrip()
+
+
+def test_one_fault_is_found_among_hundreds_of_echoes_that_all_differ(classifier):
+    hosts = ["".join(letters) for letters in product("ghijklmn", repeat=3)]
+    echoes = [
+        traceback(f"RuntimeError: Connection closed by peer while waiting for a receive from {host}", rank)
+        for rank, host in enumerate(hosts, 1)
+    ]
+
+    assert classifier.classify_text(job(*echoes[:256], oom(0), *echoes[256:])).cause.text == OOM
 
 
 def test_a_json_record_gives_its_rank_host_and_traceback(classifier):

@@ -21,11 +21,10 @@ _BATCH = 48
 _BATCHES_SORTED_TOGETHER = 12
 _LEARNING_RATE = 4e-4
 _COSINE_SCALE = 16.0
+_PROBLEM_WEIGHT = 0.5
 
 
-def fine_tune(
-    base: str, examples: Sequence[Example], taxonomy: Taxonomy, epochs: int, *, problem_weight: float = 0.5
-) -> SentenceTransformer:
+def fine_tune(base: str, examples: Sequence[Example], taxonomy: Taxonomy, epochs: int) -> SentenceTransformer:
     """Runs on a GPU where there is one. The loss is a cosine softmax over labels, plus a contrast between problems."""
     chance = random.Random(0)
     torch.manual_seed(0)
@@ -48,7 +47,7 @@ def fine_tune(
             labels = torch.tensor([classes.index(each["label"]) for each in batch], device=model.device)
             logits = _COSINE_SCALE * vectors @ functional.normalize(centres).T
             loss = functional.cross_entropy(logits, labels, label_smoothing=0.05)
-            loss = loss + problem_weight * _problem_loss(vectors, [each["problem"] for each in batch])
+            loss = loss + _PROBLEM_WEIGHT * _problem_loss(vectors, [each["problem"] for each in batch])
             torch.autograd.backward(loss)
             torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimizer.step()

@@ -6,7 +6,6 @@ A line here ends at a line feed or at a carriage return, so each redraw of a pro
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
 
 import hyperscan
 import numpy as np
@@ -16,21 +15,17 @@ Offsets = NDArray[np.int64]
 
 # Ids, counters, times and addresses are made of these, so copies of a line are equal without them.
 _VARYING = b"0123456789abcdef"
+_OPENING_BYTES = 48
 
 
 class LinePattern:
     """A pattern that reports each line at most once."""
 
     def __init__(self, pattern: str, *, caseless: bool = True) -> None:
-        self._expression = rf"(?:{pattern})[^\r\n]*[\r\n]".encode()
-        self._flags = hyperscan.HS_FLAG_CASELESS if caseless else 0
+        self._database = hyperscan.Database()
+        flags = hyperscan.HS_FLAG_CASELESS if caseless else 0
+        self._database.compile(expressions=[rf"(?:{pattern})[^\r\n]*[\r\n]".encode()], flags=flags)
         self._threads = threading.local()
-
-    @cached_property
-    def _database(self) -> hyperscan.Database:
-        database = hyperscan.Database()
-        database.compile(expressions=[self._expression], flags=self._flags)
-        return database
 
     def lines(self, data: bytes, ends: Offsets) -> Offsets:
         """The indexes, into `ends`, of the lines that match."""
@@ -103,7 +98,24 @@ def most_telling(lines: Sequence[bytes], quota: int) -> list[int]:
     few = quota // 4 + 1
     if len(lines) <= 2 * few:
         return list(range(len(lines)))
-    gravest = grave(lines)
+    gravest = _varied(lines, grave(lines))
     return sorted(
         {*gravest[:quota], *gravest[-quota:], *range(few // 2), *range(len(lines) - few - few // 2, len(lines))}
     )
+
+
+def _varied(lines: Sequence[bytes], positions: list[int]) -> list[int]:
+    """Of exceptions that start alike and differ only later, in a host's name or a sample's text, a few will do."""
+    alike: dict[bytes | int, list[int]] = {}
+    for position in positions:
+        _, is_exception, message = lines[position].partition(b"Error: ")
+        long_enough = is_exception and len(message) > _OPENING_BYTES
+        alike.setdefault(_opening(message) if long_enough else position, []).append(position)
+    return sorted({position for group in alike.values() for position in (*group[:2], *group[-6:])})
+
+
+def _opening(message: bytes) -> bytes:
+    """A message that starts with its source's path says what happened after it."""
+    return (message.partition(b"] ")[2] if message.startswith(b"[") else message).translate(None, _VARYING)[
+        : _OPENING_BYTES // 2
+    ]
