@@ -109,6 +109,7 @@ def test_an_app_comments_with_its_installations_token(github, service, event, tm
         ({"FIRSTFAULT_GITHUB_APP_ID": "42", "FIRSTFAULT_GITHUB_APP_KEY_FILE": __file__}, "not an app's private key"),
         ({"FIRSTFAULT_BOT_MIN_CONFIDENCE": "90"}, "from 0 to 1"),
         ({"FIRSTFAULT_BOT_LABEL": "x" * 40 + "{label}"}, "50 characters"),
+        ({"FIRSTFAULT_BOT_LABEL": "{famly}"}, "may hold only"),
         ({"GITHUB_API_URL": "github.example.com"}, "must be an address"),
     ],
 )

@@ -64,7 +64,8 @@ def test_without_a_word_in_the_output_the_exit_status_is_the_evidence(script, la
 
 
 def test_an_earlier_runs_diagnosis_does_not_outlive_a_success():
-    Path("diagnosis.json").write_text('{"action": "replace_node"}')
+    run("false")
+    assert saved()["label"] == "unknown"
 
     assert run("true").returncode == 0
     assert not Path("diagnosis.json").exists()
@@ -83,6 +84,16 @@ def test_a_real_torchrun_job_in_which_one_rank_fails(examples, monkeypatch):
     cause = saved()["cause"]
     assert (result.returncode, cause["rank"], cause["text"]) == (1, 2, "IndexError: index out of range in self")
     assert cause["text"] in result.stdout.split("\n")[cause["line"] - 1]
+
+
+@pytest.mark.parametrize(("output", "why"), [("notes.txt", "is not a diagnosis"), ("nowhere/out.json", "cannot write")])
+def test_an_output_that_cannot_be_used_is_refused_before_the_job_starts(output, why):
+    Path("notes.txt").write_text("keep me")
+
+    result = run("echo started", "-o", output)
+
+    assert (result.returncode, result.stdout, Path("notes.txt").read_text()) == (1, "", "keep me")
+    assert why in result.stderr
 
 
 def test_a_silent_job_is_ended_with_all_that_it_started():

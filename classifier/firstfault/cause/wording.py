@@ -43,9 +43,9 @@ def summary_of_failure(label: Label, story: Story, taxonomy: Taxonomy) -> str:
     if echo := max(story.echoes, key=lambda each: len(each.ranks), default=None):
         phrase = taxonomy[echo.label].phrase
         if len(echo.ranks) == 1:
-            clauses.append(f"rank {echo.ranks[0]} then {phrase}")
+            clauses.append(f"then rank {echo.ranks[0]} {phrase}")
         elif echo.ranks:
-            clauses.append(f"{len(echo.ranks):,} other ranks then {_plural(phrase)}")
+            clauses.append(f"then {len(echo.ranks):,} other ranks {_plural(phrase)}")
     if story.suspects:
         clauses.append(f"look at {_listed([suspect.rank for suspect in story.suspects])}")
     return "; ".join(clauses) + "."

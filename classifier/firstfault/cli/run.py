@@ -10,6 +10,7 @@ from firstfault.cli.options import model_option
 from firstfault.errors import FirstfaultError
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DIAGNOSIS_START = b'{"label": '
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, text: str | None) -> float | None:
@@ -68,4 +69,20 @@ def run(
     from firstfault.run.signals import exit_as
     from firstfault.run.supervisor import Plan, supervise
 
+    if output:
+        _check_replaceable(output)
     exit_as(supervise(Plan(command, stall_after, retries, retry_delay, output, model)))
+
+
+def _check_replaceable(output: Path) -> None:
+    """Before the job starts, since the file is removed then, and a typing error should not cost a run's diagnosis."""
+    try:
+        output.parent.resolve(strict=True)
+        if not output.is_file() or output.is_symlink():
+            return
+        with output.open("rb") as file:
+            start = file.read(len(_DIAGNOSIS_START))
+    except OSError as error:
+        raise FirstfaultError(f"cannot write {output}: {error.strerror}") from error
+    if not _DIAGNOSIS_START.startswith(start):
+        raise FirstfaultError(f"{output} exists and is not a diagnosis; choose another --output")

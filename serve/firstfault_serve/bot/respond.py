@@ -26,6 +26,8 @@ class Bot:
     def __init__(self, examiner: Examiner, label: str | None = None) -> None:
         self._examiner = examiner
         self._template = label
+        if "{" in (self._label_for("family.kind") or ""):
+            raise FirstfaultError(f"the label {label!r} may hold only {{label}} and {{family}} in braces")
         if any(len(self._label_for(name) or "") > _LONGEST_LABEL for name in examiner.taxonomy):
             raise FirstfaultError(f"the label {label!r} can come to more than GitHub's {_LONGEST_LABEL} characters")
 
