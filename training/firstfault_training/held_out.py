@@ -9,7 +9,7 @@ from firstfault.similar.issues import best_first
 from firstfault.similar.relevance import says_too_little
 from firstfault.taxonomy import UNKNOWN
 from firstfault_training.examples import COSTLY_LABELS, Example
-from firstfault_training.text_model import head_logits
+from firstfault_training.text_model import head_logits, prior
 
 Marks = dict[str, list[bool]]
 
@@ -62,9 +62,10 @@ def _ablations(model: TextModel, examples: Sequence[Example], name: str) -> Mark
         return {}
     lexical, dense = head_logits(model, examples)
     both = dense + lexical @ model.dense.weights[-len(model.classes) :]
+    alone = dense - prior(model.classes, model.taxonomy)
     answers = {
         "TF-IDF alone": [model.classes[best] for best in lexical.argmax(axis=1)],
-        "encoder alone": [model.classes[best] for best in dense.argmax(axis=1)],
+        "encoder alone": [model.classes[best] for best in alone.argmax(axis=1)],
         "both": [model.classes[best] for best in both.argmax(axis=1)],
     }
     if name == "reports":

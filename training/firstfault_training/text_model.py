@@ -55,8 +55,7 @@ def fit_text_model(
     dense = _over_all_classes(LogisticRegression(C=10, max_iter=300).fit(vectors, labels), len(classes))
     stacked = np.vstack([blend.dense * dense.weights, blend.lexical * np.eye(len(classes), dtype=np.float32)])
     quick = Linear(blend.lexical_alone * lexical.weights, blend.lexical_alone * lexical.bias)
-    generic = [name in taxonomy and taxonomy[name].role == "generic" for name in classes]
-    bias = blend.dense * dense.bias + _GENERIC_PRIOR * np.array(generic, dtype=np.float32)
+    bias = blend.dense * dense.bias + prior(classes, taxonomy)
     reports = [position for position, each in enumerate(examples) if each["record"]]
     corpus = Issues(
         Index.of([examples[position]["masked"] for position in reports], vectors[reports], vocabulary),
@@ -67,6 +66,11 @@ def fit_text_model(
     return TextModel(
         classes, taxonomy, THRESHOLDS, encoder, head, Linear(stacked, bias), corpus, _PLAIN_RELEVANCE, _PLAIN_SURENESS
     )
+
+
+def prior(classes: Sequence[str], taxonomy: Taxonomy) -> Floats:
+    generic = [name in taxonomy and taxonomy[name].role == "generic" for name in classes]
+    return _GENERIC_PRIOR * np.array(generic, dtype=np.float32)
 
 
 def fit_blend(model: TextModel, held_out: Sequence[Example]) -> Blend:
