@@ -188,6 +188,16 @@ def test_a_launchers_abort_long_after_the_fault_leaves_the_confidence_a_number(c
     assert 0 < classifier.classify_text(job(oom(3), steps(), abort)).confidence < 1
 
 
+@pytest.mark.parametrize("grace", ["", steps(8, start=21)], ids=["at once", "after more steps"])
+def test_the_signal_that_follows_a_time_limit_is_its_echo(classifier, grace):
+    received = "W0912 10:31:12.100000 40 torch/distributed/elastic/agent/server/api.py:704] Received Signals.SIGTERM death signal, shutting down workers"
+    raised = traceback("torch.distributed.elastic.multiprocessing.api.SignalException: Process 40 got signal: 15")
+
+    diagnosis = classifier.classify_text(job(OPENING, steps(), TIME_LIMIT, grace, received, raised, received, raised))
+
+    assert diagnosis.label == "scheduler.time_limit"
+
+
 def test_an_issue_is_judged_by_its_pasted_log_and_not_its_prose(classifier):
     prose = (
         "Training crashes\n\n### Describe the bug\nI get a segmentation fault sometimes, and we saw NCCL timeouts.\n"

@@ -16,7 +16,7 @@ from firstfault.model.bundle import Ranker, TextModel, load_bundle, read_manifes
 from firstfault.model.encoder import Encoder
 from firstfault.taxonomy import Taxonomy
 from firstfault_model import BUNDLE
-from firstfault_training.compose.plots import composed_jobs
+from firstfault_training.compose.jobs import composed_jobs
 from firstfault_training.examples import Example, build_dataset
 from firstfault_training.held_out import held_out_marks
 from firstfault_training.labelled_logs import labelled_logs

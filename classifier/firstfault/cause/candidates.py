@@ -12,7 +12,7 @@ from firstfault.chunk.events import Event, Place
 from firstfault.chunk.job import Job
 from firstfault.chunk.launchers import Exit, exit_in, is_follow_up, summary_entry_around
 from firstfault.chunk.pages import is_written_by_hand
-from firstfault.chunk.sheet import STEPS_OF_LIFE
+from firstfault.chunk.sheet import MANY_ROWS, STEPS_OF_LIFE
 from firstfault.chunk.tracebacks import EXCEPTION
 from firstfault.model.heads import LexicalHead, softmax
 from firstfault.model.lexical import Floats
@@ -22,6 +22,7 @@ KINDS = (HARMLESS, FINISHED, WRAPPER, *get_args(Role))
 """What the ranker knows of an event's meaning. It sees no label, so it serves any taxonomy."""
 
 _ABORT = re.compile(r"SIGABRT|Aborted|(?:code|[Ss]ignal)\W{1,4}(?:-?6|134)\b")
+_NOTICE = re.compile(r"\* (?:JOB|STEP) ")  # Slurm's "*** JOB 812 ON node17 CANCELLED ... ***", masked
 _SURELY_HARMLESS = 0.9
 _MOST_CANDIDATES = 200
 _FIRST_SIGNAL_CODE = 126  # a shell's codes from here on say why
@@ -124,13 +125,20 @@ def _placed(candidates: list[Candidate]) -> list[Candidate]:
     rows = [*(each.event.row for each in candidates), len(sheet)]
     steps = [0 if sheet.is_page else sheet.steps_between(first, last + 1) for first, last in pairwise(rows)]
     last_exit = max((position for position, each in enumerate(candidates) if each.exit), default=-1)
-    restarts, breaks, ended = [], [], False
+    last_stop = max((position for position, each in enumerate(candidates) if each.kind == "stop"), default=-1)
+    restarts, breaks, ended, noticed = [], [], False, False
     for position, candidate in enumerate(candidates):
         # While a launcher has yet to report the exit, opening lines are a slower rank's, and no new start.
         ended = ended or bool(candidate.exit) or candidate.kind in ("stop", "outside") or position > last_exit
         restarts.append(sheet.restart_between(rows[position], rows[position + 1]) if ended else 0.0)
+        # A scheduler allows some grace after its notice; the signal that follows is still that notice's doing.
+        noticed = noticed or (
+            candidate.kind in ("outside", "platform") and bool(_NOTICE.search(candidate.event.masked))
+        )
+        if noticed and position < last_stop and steps[position] < MANY_ROWS:
+            steps[position] = 0
         breaks.append(steps[position] >= STEPS_OF_LIFE or restarts[-1] >= 0.5)
-        ended = ended and not breaks[-1]
+        ended, noticed = ended and not breaks[-1], noticed and not breaks[-1]
     return [
         replace(
             each,

@@ -9,7 +9,7 @@ import numpy as np
 from firstfault.normalise.lines import Line, parse_line, shown_name
 from firstfault.normalise.restore import is_packed, plain_rows, restore_lines, without_own_diagnosis
 from firstfault.read.excerpt import Excerpt, weight
-from firstfault.read.scan import ALARM, LinePattern, Offsets, cut_lines, line_ends
+from firstfault.read.scan import ALARM, LinePattern, Offsets, cut_lines, grave, line_ends
 
 # "step 40 | loss 2.31", " 12%|█▏ | 6/50 [00:02<00:09, 4.80it/s]", '"POST /v1/completions HTTP/1.1" 200'
 _PROGRESS = LinePattern(
@@ -151,6 +151,8 @@ class Sheet:
         """With the offset at which each is first printed."""
         opening = self.data[: self.ends[min(_OPENING_ROWS, len(self) - 1)]].partition(b"(most recent call")[0]
         opening = opening[: opening.rfind(b"\n") + 1]
+        if gravest := grave(rows := opening.splitlines()):  # a short log's death is no part of its opening
+            opening = opening[: opening.find(rows[gravest[0]])]
         found = (_WORDS_WITHOUT_DIGITS.findall(row[:300]) for row in opening.splitlines() if not row.startswith(b" "))
         longest = list(dict.fromkeys(max(phrases, key=len) for phrases in found if phrases))
         return {phrase: opening.find(phrase) for phrase in longest[:_OPENING_PHRASES]}
