@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from firstfault.model.bundle import TextModel
-from firstfault.model.guess import Guess, guess
-from firstfault.similar.issues import best_first
-from firstfault.similar.relevance import says_too_little
+from firstfault.model.guess import guess
+from firstfault.similar.known import SHOWN, similar_in_corpus
 from firstfault.taxonomy import UNKNOWN
 from firstfault_training.examples import COSTLY_LABELS, Example
 from firstfault_training.text_model import head_logits, prior
@@ -33,7 +32,8 @@ def _report_marks(model: TextModel, indexed: Sequence[Example], reports: Sequenc
         checks = {"label": meaning.label == report["label"]}
         if report["label"] in COSTLY_LABELS:
             checks[f"label, {report['label']}"] = checks["label"]
-        shown = [each for url in _shown(model, meaning) for each in records if f'"{url}"' in each["record"]]
+        urls = [issue.url for issue in similar_in_corpus(model, meaning)[:SHOWN]]
+        shown = [each for url in urls for each in records if f'"{url}"' in each["record"]]
         if report["problem"] in problems:
             checks["same problem in the top three"] = any(each["problem"] == report["problem"] for each in shown)
         else:
@@ -44,17 +44,6 @@ def _report_marks(model: TextModel, indexed: Sequence[Example], reports: Sequenc
         for check, passed in checks.items():
             marks.setdefault(check, []).append(passed)
     return marks
-
-
-def _shown(model: TextModel, meaning: Guess) -> list[str]:
-    if meaning.label == UNKNOWN or says_too_little(
-        meaning.masked, generic=model.taxonomy[meaning.label].role == "generic"
-    ):
-        return []
-    found = model.corpus.similar(
-        meaning.masked, meaning.label, meaning.matches, model.relevance, model.thresholds.similar
-    )
-    return [issue.url for issue in best_first(found)[:3]]
 
 
 def _ablations(model: TextModel, examples: Sequence[Example], name: str) -> Marks:

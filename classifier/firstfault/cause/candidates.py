@@ -78,10 +78,9 @@ class Sorter:
         """In the order in which they happened, as far as the logs tell."""
         if not job.events:
             return []
-        exits = [None if is_follow_up(event) else exit_in(event) for event in job.events]
-        leanings = np.array(
-            [_leaning(event, report) for event, report in zip(job.events, exits, strict=True)], np.float32
-        )
+        follow_ups = [is_follow_up(event) for event in job.events]
+        exits = [None if follows else exit_in(event) for event, follows in zip(job.events, follow_ups, strict=True)]
+        leanings = np.array(list(map(_leaning, job.events, exits, follow_ups)), np.float32)
         chances = softmax(self._lexical.logits([event.masked for event in job.events]) + leanings @ self._leaned_on)
         kinds = chances @ self._by_kind
         best = (chances * self._failures).argmax(axis=1)
@@ -99,11 +98,11 @@ class Sorter:
         return in_time_order(placed, lambda candidate: candidate.place) if len(job.sheets) > 1 else placed
 
 
-def _leaning(event: Event, report: Exit | None) -> tuple[float, float]:
+def _leaning(event: Event, report: Exit | None, follows_up: bool) -> tuple[float, float]:
     """What an event's form adds to the logits of `harmless` and of `wrapper`."""
     if is_written_by_hand(event):
         return 12.0, 0.0
-    if is_follow_up(event) or _is_closed_by_launcher(event):
+    if follows_up or _is_closed_by_launcher(event):
         return 0.0, 30.0
     if report and report.code is not None and 0 < report.code < _FIRST_SIGNAL_CODE:
         return -2.0, 4.0

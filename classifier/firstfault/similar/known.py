@@ -7,7 +7,7 @@ from pathlib import Path
 
 from firstfault.diagnosis import SimilarIssue
 from firstfault.errors import InputError
-from firstfault.model.bundle import Bundle
+from firstfault.model.bundle import Bundle, TextModel
 from firstfault.model.guess import Guess
 from firstfault.similar import imported
 from firstfault.similar.imported import Imported, Origin
@@ -33,18 +33,16 @@ class KnownIssues:
     def all_similar_to(self, guess: Guess, shown: Callable[[Origin], bool] = lambda _: True) -> list[SimilarIssue]:
         """Imported issues first, from the repositories that may be `shown`; then the shipped ones."""
         bundle = self._bundle
-        known = bundle.taxonomy.get(guess.label)
-        if guess.label == UNKNOWN or says_too_little(guess.masked, generic=bool(known and known.role == "generic")):
+        if not _is_worth_looking_up(bundle, guess):
             return []
-        floor = bundle.thresholds.similar
+        floor = max(bundle.thresholds.similar, GOOD_MATCH)
         searched = [each.search(guess, bundle) for each in self._imported() if shown(each.origin)]
         added = (
             issue
             for issues, matches in searched
-            for issue in issues.similar(guess.masked, guess.label, matches, bundle.relevance, max(floor, GOOD_MATCH))
+            for issue in issues.similar(guess.masked, guess.label, matches, bundle.relevance, floor)
         )
-        shipped = bundle.corpus.similar(guess.masked, guess.label, guess.matches, bundle.relevance, floor)
-        found = (*best_first(added), *best_first(shipped))
+        found = (*best_first(added), *similar_in_corpus(bundle, guess))
         # An issue in both keeps its place among the imported, and the corpus's entry, which may have a fix.
         return list({issue.url.lower(): issue for issue in found}.values())
 
@@ -52,6 +50,20 @@ class KnownIssues:
         loaded = self._loaded
         self._loaded = loaded = {stamp: loaded[stamp] if stamp in loaded else _load(stamp) for stamp in _stamps()}
         return [each for each in loaded.values() if each]
+
+
+def similar_in_corpus(model: TextModel, guess: Guess) -> list[SimilarIssue]:
+    """Best first. Training measures this very list."""
+    if not _is_worth_looking_up(model, guess):
+        return []
+    return best_first(
+        model.corpus.similar(guess.masked, guess.label, guess.matches, model.relevance, model.thresholds.similar)
+    )
+
+
+def _is_worth_looking_up(model: TextModel, guess: Guess) -> bool:
+    known = model.taxonomy.get(guess.label)
+    return guess.label != UNKNOWN and not says_too_little(guess.masked, generic=bool(known and known.role == "generic"))
 
 
 def _stamps() -> list[_Stamp]:
