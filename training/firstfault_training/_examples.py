@@ -86,7 +86,9 @@ def build_dataset(examples: Iterable[Example], taxonomy: Taxonomy) -> Dataset:
 
 def _corpus_example(entry: dict[str, Any]) -> Example:
     found = example(entry["signature"], WRAPPER if entry["label"] == UNKNOWN else entry["label"])
-    record = {key: entry.get(key) for key in ("url", "title", "fix", "stack", "problem")} | {"masked": found["masked"]}
+    record = {key: entry.get(key) for key in ("url", "title", "fix", "helps", "stack", "problem")} | {
+        "masked": found["masked"]
+    }
     found["problem"], found["record"] = entry["problem"], json.dumps(record)
     found["fold"] = fold_of(entry["url"])
     return found
