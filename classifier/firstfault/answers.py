@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from firstfault.blame.types import Blame, Finding, Hang
 from firstfault.cause import evidence, others
@@ -40,7 +41,7 @@ class Answers:
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._known_issues = KnownIssues(bundle)
-        self._explainer = Explainer(bundle)
+        self._explainer = Explainer()
 
     def diagnosis(
         self,
@@ -137,11 +138,11 @@ class Answers:
                 fault.confidence,
                 text=evidence.with_details(message, timeline.messages),
                 masked=fault.meaning.masked,
-                vector=fault.meaning.vector,
                 frames=frames,
                 code=quote_rows([each.code for each in sources]),
                 chain=[quote(each.text) for each in chain if each is not message],
-                before=evidence.rows_before(message),
+                before=partial(evidence.rows_before, message),
+                place=message.place,
                 rank=process.rank,
                 other_ranks=len(ranks_of(message) - {process.rank}) if process.rank is not None else 0,
                 taught=fault.example_id is not None,
@@ -181,7 +182,7 @@ class Answers:
     def _other_fault(self, message: Message) -> tuple[OtherFault, Action]:
         meaning = guess(self._bundle, mask(message.whole))
         text, label = quote(message.whole.partition("\n")[0], others.BRIEF), self._bundle.taxonomy[meaning.label]
-        failure = Failure(meaning.label, label, meaning.chances[meaning.label], text, meaning.masked, meaning.vector)
+        failure = Failure(meaning.label, label, meaning.chances[meaning.label], text, meaning.masked)
         other = OtherFault(meaning.label, message.place.file, message.place.line_number, text)
         return other, self._explainer.explain(failure).action
 

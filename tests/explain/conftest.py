@@ -8,9 +8,9 @@ from firstfault.normalise.mask import mask
 @pytest.fixture(scope="session")
 def explain(classifier):
     """Words a message under a label. A frame is written "file:line function | source"."""
-    explainer = Explainer(classifier.bundle)
+    explainer = Explainer()
 
-    def run(name, text, *frames, confidence=0.99, label=None, **known):
+    def run(name, text, *frames, confidence=0.99, label=None, before=(), **known):
         rows = [row.partition(" | ") for row in frames]
         places = [(*place.split()[0].rsplit(":", 1), place.split()[1]) for place, _, _ in rows]
         failure = Failure(
@@ -21,6 +21,7 @@ def explain(classifier):
             mask(text if text.partition("\n")[0].endswith(":") else text.partition("\n")[0]),
             frames=[Frame(file, int(line), function) for file, line, function in places],
             code=[source for _, _, source in rows],
+            before=lambda: before,
             **known,
         )
         return explainer.explain(failure)

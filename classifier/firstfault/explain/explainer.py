@@ -5,11 +5,10 @@ from typing import cast
 
 from firstfault.diagnosis import Action
 from firstfault.explain import sentence
-from firstfault.explain.catalogue import Catalogue, has_problems
+from firstfault.explain.catalogue import has_problems, problem_of
 from firstfault.explain.failure import Failure
 from firstfault.explain.slots import Slots
 from firstfault.explain.templates import applying, filled
-from firstfault.model.bundle import TextModel
 
 _SURE_ENOUGH: dict[Action, float] = {"retry": 0.85, "replace_node": 0.85, "fix": 0.5}
 _MOST_ADVICE = 4
@@ -27,12 +26,9 @@ class Explanation:
 
 
 class Explainer:
-    def __init__(self, model: TextModel) -> None:
-        self._catalogue = Catalogue(model)
-
     def explain(self, failure: Failure) -> Explanation:
         slots = Slots(failure)
-        problem = None if failure.taught else self._catalogue.problem_of(failure, slots)
+        problem = None if failure.taught else problem_of(failure, slots)
         predicate, advice, action = None, [], _default_action(failure)
         fixes = None
         if problem:

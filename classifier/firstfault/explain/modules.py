@@ -1,10 +1,11 @@
 """Tells what a module that could not be imported is: a known package, a part of one, or the job's own code."""
 
-import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
+
+import rtoml
 
 from firstfault.diagnosis import Frame
 from firstfault.frames import is_own_code
@@ -14,7 +15,13 @@ SLOTS = ("top", "package", "how_to_get", "own_module", "project_root", "submodul
 
 @cache
 def _known() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("modules.toml").read_text(encoding="utf-8"))
+    return rtoml.loads(Path(__file__).with_name("modules.toml").read_text(encoding="utf-8"))
+
+
+def change(module: str | None, kind: str | None, name: str | None) -> str | None:
+    """What became of a name that a module, a class or a function no longer has."""
+    owners = (module, module and module.partition(".")[0], kind) if name else ()
+    return next(filter(None, (_known().get("changes", {}).get(f"{owner}.{name}") for owner in owners if owner)), None)
 
 
 def facts(module: str, frames: Sequence[Frame]) -> dict[str, str]:

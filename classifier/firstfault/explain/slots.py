@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Callable, Sequence
-from copy import copy
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from firstfault.diagnosis import Frame
 from firstfault.dialects.base import SIGNAL_NAMES, exit_code
-from firstfault.explain import gpu_memory, modules, sizes
+from firstfault.explain import gpu_memory, modules, sizes, source
 from firstfault.explain.failure import Failure
 from firstfault.explain.gist import gist, own_rows
 from firstfault.explain.sentence import place
+from firstfault.explain.texts import Texts, search_in
 from firstfault.frames import is_own_code, library_of, own_frame
 
 _LONGEST_VALUE = 300
 _LONGEST_SOURCE = 120
 _MOST_READ = 12_000
 _ON_BEHALF_OF_THE_CALLER = ("__getattr__", "__getattribute__", "__getitem__")
-_LONG_WORD = re.compile(r"(?<!\S)(\S{300})\S+")  # a base64 blob, on which a slot's pattern would take quadratic time
+_CALLS_OF_A_LAYER = ("_wrapped_call_impl", "_call_impl", "__call__", "error_handler")
+_WRAPPER = re.compile(r"^_|wrap|inner|decorat|handler|^new_|^fn$|^func$")  # "wrapper", "decorate_context"
+_ASSERT = r"""assert (.+?)(?:, *(?:f?["'(\\]).*)?$"""  # "assert x.ndim == 4, 'no batch'"
+
+Search = Callable[[str, str], str | None]
 
 # What the job was doing. Each is searched in the traceback, written as a "file function: source" row for each frame.
 SITUATIONS = {
@@ -77,22 +82,27 @@ _SIGNAL = r"\b(SIG[A-Z]{3,4}\d?)\b|(?i:signal:? \(?|code\W{1,4}-)(\d{1,2})\b|(?i
 class Slots:
     """A slot is None where it is unknown. A problem's own patterns come before the slots that all problems have."""
 
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: Failure, texts: Texts | None = None) -> None:
         self._failure = failure
-        self._message = _LONG_WORD.sub(r"\1…", "\n".join(own_rows(failure)))
-        self._patterns: Sequence[tuple[str, str]] = ()
+        self._texts = texts or Texts(failure)
+        self._patterns: Sequence[tuple[Sequence[str], Search]] = ()
         self._values: dict[str, str | None] = {}
 
-    def with_patterns(self, in_message: Sequence[str], nearby: Sequence[str], in_trace: Sequence[str]) -> "Slots":
-        """`nearby` patterns are also tried on the rows around the message, and on the rest of its chain."""
-        failure, slots = self._failure, copy(self)
-        around = "\n".join([failure.text, *failure.chain, *failure.before])[:_MOST_READ] if nearby else ""
-        slots._patterns = [
-            *((each, self._message) for each in in_message),
-            *((each, around) for each in nearby),
-            *((each, self._trace) for each in in_trace),
-        ]
-        slots._values = {}
+    @property
+    def message(self) -> str:
+        return self._texts.message
+
+    def with_patterns(
+        self, in_message: Sequence[str], nearby: Sequence[str], earlier: Sequence[str], in_trace: Sequence[str]
+    ) -> "Slots":
+        texts = self._texts
+        slots = Slots(self._failure, texts)
+        slots._patterns = (
+            (in_message, lambda pattern, name: search_in(pattern, name, texts.message)),
+            (nearby, lambda pattern, name: search_in(pattern, name, texts.nearby)),
+            (earlier, texts.last_earlier),
+            (in_trace, lambda pattern, name: search_in(pattern, name, texts.trace)),
+        )
         return slots
 
     def __getitem__(self, name: str) -> str | None:
@@ -101,32 +111,47 @@ class Slots:
         return self._values[name]
 
     def _find(self, name: str) -> str | None:
-        if own := [(pattern, text) for pattern, text in self._patterns if f"(?P<{name}>" in pattern]:
-            values = (found[name] for pattern, text in own if (found := re.search(pattern, text)))
-            return next((value[:_LONGEST_VALUE] for value in values if value), None)
+        group = f"(?P<{name}>"
+        own = [(pattern, search) for patterns, search in self._patterns for pattern in patterns if group in pattern]
+        for pattern, search in own:
+            if value := search(pattern, name):
+                return value[:_LONGEST_VALUE]
+        if name in sizes.OF_SHAPES:
+            return self._shapes.get(name)
+        return None if own else self._common(name)
+
+    def _common(self, name: str) -> str | None:
+        failure = self._failure
         if name in SITUATIONS:
-            return name if re.search(SITUATIONS[name], self._trace) else None
+            return name if failure.frames and re.search(SITUATIONS[name], self._texts.trace) else None
         if name in LIBRARIES:
-            return name if any(name in (library_of(frame.file) or "") for frame in self._failure.frames) else None
+            return name if any(name in (library_of(frame.file) or "") for frame in failure.frames) else None
         if name in gpu_memory.SLOTS:
             return self._gpu_memory.get(name)
         if name in modules.SLOTS:
-            return modules.facts(self["module"] or "", self._failure.frames).get(name)
-        if name in sizes.SLOTS:
-            return sizes.facts(self["a"], self["b"]).get(name)
+            return self._module.get(name)
+        if name == "change":
+            return modules.change(self["module"], self["kind"], self["name"])
+        if name in sizes.OF_SIZES:
+            return sizes.compare_sizes(self["a"], self["b"]).get(name)
+        if name in source.SLOTS:
+            is_known = self["direct"] if name != "layer" else _calls_a_layer(failure)
+            return source.part(name, self["source"] or "", self["name"]) if is_known else None
         if name in _OF_PATH:
             return _OF_PATH[name](path) if (path := self["path"]) else None
-        return _OF_FAILURE[name](self._failure)
-
-    @cached_property
-    def _trace(self) -> str:
-        frames, code = self._failure.frames, self._failure.code or [""] * len(self._failure.frames)
-        rows = (f"{frame.file} {frame.function}: {line[:200]}" for frame, line in zip(frames, code, strict=False))
-        return "\n".join(rows).replace("\\", "/")
+        return _OF_FAILURE[name](failure) if name in _OF_FAILURE else None
 
     @cached_property
     def _gpu_memory(self) -> dict[str, str]:
         return gpu_memory.facts(self._failure.text[:_MOST_READ])
+
+    @cached_property
+    def _module(self) -> dict[str, str]:
+        return modules.facts(self["module"] or "", self._failure.frames)
+
+    @cached_property
+    def _shapes(self) -> dict[str, str]:
+        return sizes.compare_shapes(self["wanted"], self["got"], self["elements"])
 
 
 def _place(failure: Failure) -> str | None:
@@ -149,6 +174,41 @@ def _raising_library(failure: Failure) -> str | None:
     return None
 
 
+def _after_own(failure: Failure) -> list[Frame] | None:
+    """The frames that the job's own line called."""
+    own = [position for position, frame in enumerate(failure.frames) if is_own_code(frame.file)]
+    return list(failure.frames[own[-1] + 1 :]) if own else None
+
+
+def _direct(failure: Failure) -> str | None:
+    called = _after_own(failure)
+    return "yes" if called is not None and all(each.function in _ON_BEHALF_OF_THE_CALLER for each in called) else None
+
+
+def _calls_a_layer(failure: Failure) -> bool:
+    return any(frame.function in _CALLS_OF_A_LAYER for frame in (_after_own(failure) or ())[:1])
+
+
+def _caller(failure: Failure) -> str | None:
+    own = [frame for frame in failure.frames if is_own_code(frame.file) and not frame.function.endswith("comp>")]
+    return place(own[-2]) if own[1:] else None
+
+
+def _entry(failure: Failure) -> str | None:
+    names = [frame.function for frame in _after_own(failure) or ()]
+    return next((name for name in names[:1] if name.isidentifier() and not _WRAPPER.search(name)), None)
+
+
+def _assertion(failure: Failure) -> str | None:
+    found = re.match(_ASSERT, failure.code[-1].strip()) if failure.code else None
+    return found[1][:_LONGEST_SOURCE] if found and found[1].count("(") == found[1].count(")") else None
+
+
+def _stepped(failure: Failure) -> str | None:
+    at = failure.place
+    return "yes" if at and any(row < at.row for row in at.log.progress_rows()) else None
+
+
 def _signal(failure: Failure) -> str | None:
     if not (found := re.search(_SIGNAL, "\n".join(own_rows(failure)))):
         return None
@@ -163,6 +223,13 @@ _OF_FAILURE: dict[str, Callable[[Failure], str | None]] = {
     "line": lambda failure: _place(failure) or "the failing line",
     "source": _source,
     "library": _raising_library,
+    "direct": _direct,
+    "caller": _caller,
+    "entry": _entry,
+    "assertion": _assertion,
+    "innermost": lambda failure: place(failure.frames[-1]) if failure.frames else None,
+    "ranked": lambda failure: None if failure.rank is None else "yes",
+    "stepped": _stepped,
     "signal": _signal,
     "ordinary": lambda failure: "yes" if failure.label.role == "generic" else None,
 }
@@ -172,4 +239,7 @@ _OF_PATH: dict[str, Callable[[str], str | None]] = {
     "relative": lambda path: None if re.match(r"[/~$]|\w:", path) else path,  # "data/train.json", not "C:\data"
     "unexpanded": lambda path: path if re.search(r"(?:^|/)~|\$|\{\w*\}", path) else None,  # "~/data", "$DATA/x"
 }
-COMMON = frozenset({*SITUATIONS, *LIBRARIES, *gpu_memory.SLOTS, *modules.SLOTS, *sizes.SLOTS, *_OF_FAILURE, *_OF_PATH})
+COMMON = frozenset(
+    {*SITUATIONS, *LIBRARIES, *gpu_memory.SLOTS, *modules.SLOTS, *source.SLOTS, *_OF_FAILURE, *_OF_PATH}
+    | {*sizes.OF_SIZES, *sizes.OF_SHAPES, "change"}
+)

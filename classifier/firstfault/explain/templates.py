@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from firstfault.explain.slots import Slots
 
 CONDITION = re.compile(r"\[([!\w| ]+)\] ")  # "[loading !vllm] ", "[vllm|sglang] "
-SLOT = re.compile(r"\{(\w+)\}")  # "{module}"
+SLOT = re.compile(r"\{(\w+)(?:\|([^{}]*))?\}")  # "{module}", "{owner|the value}"
 
 
 def holds(condition: str, slots: Slots) -> bool:
@@ -27,16 +27,16 @@ def applying(lines: Iterable[str], slots: Slots) -> Iterator[str]:
 
 
 def filled(lines: Iterable[str], slots: Slots) -> Iterator[str]:
-    """The lines whose condition holds and whose slots are all known."""
+    """The lines whose condition holds and whose slots are all known, or have a default."""
     for line in applying(lines, slots):
-        if all(slots[name] is not None for name in SLOT.findall(line)):
+        if all(slot[2] is not None or slots[slot[1]] is not None for slot in SLOT.finditer(line)):
             yield "`".join(_fill(part, slots, bool(position % 2)) for position, part in enumerate(line.split("`")))
 
 
 def _fill(part: str, slots: Slots, in_code: bool) -> str:
     def value(slot: re.Match[str]) -> str:
         # People paste code into a shell, so a log's text must stay one word there, and must not end the span.
-        text = " ".join((slots[slot[1]] or "").replace("`", "'").splitlines())
+        text = " ".join((slots[slot[1]] or slot[2] or "").replace("`", "'").splitlines())
         return shlex.quote(text) if in_code else text
 
     return SLOT.sub(value, part)

@@ -1,0 +1,67 @@
+"""The texts that a problem's patterns search. Each is put together when it is first asked for."""
+
+import re
+from collections import deque
+from functools import cache, cached_property
+
+from firstfault.explain.failure import Failure
+from firstfault.explain.gist import own_rows
+from firstfault.normalise.quote import quote
+
+_MOST_NEARBY = 12_000
+_FIRST_ROWS = 40
+_LAST_ROWS = 300
+_LONGEST_ROW = 300
+_LONG_WORD = re.compile(r"(?<!\S)(\S{300})\S+")  # a base64 blob, on which a slot's pattern would take quadratic time
+_PHRASES = re.compile(r"""\(\?P<\w+>((?:[\w '"`|:,=/<>!%&@#;~-]|\\[^\w|])+)\)""")  # "(?P<none>NoneType|got None)"
+
+
+class Texts:
+    def __init__(self, failure: Failure) -> None:
+        self._failure = failure
+
+    @cached_property
+    def message(self) -> str:
+        return _LONG_WORD.sub(r"\1…", "\n".join(own_rows(self._failure)))
+
+    @cached_property
+    def nearby(self) -> str:
+        return "\n".join([self._failure.text, *self._failure.chain, *self._failure.before()])[:_MOST_NEARBY]
+
+    @cached_property
+    def trace(self) -> str:
+        frames, code = self._failure.frames, self._failure.code or [""] * len(self._failure.frames)
+        rows = (f"{frame.file} {frame.function}: {line[:200]}" for frame, line in zip(frames, code, strict=False))
+        return "\n".join(rows).replace("\\", "/")
+
+    @cached_property
+    def _earlier(self) -> str:
+        """Its secrets are not masked, which would take longer than all the rest."""
+        if not self._failure.place:
+            return "\n".join(self._failure.before())
+        log, row = self._failure.place
+        first = min(_FIRST_ROWS, row)
+        rows = (*range(first), *range(max(first, row - _LAST_ROWS), row))
+        return "\n".join(log.line(each).text[:_LONGEST_ROW] for each in rows)
+
+    def last_earlier(self, pattern: str, name: str) -> str | None:
+        """The value is taken from the matching rows once they are masked."""
+        text = self._earlier
+        if not search_in(pattern, name, text):
+            return None
+        found = deque(re.finditer(pattern, text), maxlen=1)[0]
+        end = text.find("\n", found.end())
+        return search_in(pattern, name, quote(text[text.rfind("\n", 0, found.start()) + 1 : end if end > 0 else None]))
+
+
+def search_in(pattern: str, name: str, text: str) -> str | None:
+    """A pattern that only lists phrases is not compiled, since that takes most of a first answer's time."""
+    if phrases := _phrases(pattern):
+        return min((each for each in phrases if each in text), key=text.find, default=None)
+    return found[name] if (found := re.search(pattern, text)) else None
+
+
+@cache
+def _phrases(pattern: str) -> list[str]:
+    found = _PHRASES.fullmatch(pattern)
+    return found[1].replace("\\", "").split("|") if found and "\\\\" not in pattern else []
