@@ -28,6 +28,7 @@ from firstfault.taxonomy import NONE, UNKNOWN, Taxonomy
 from firstfault.teaching.lessons import Taught
 from firstfault.timeline import Timeline
 from firstfault.timeline.events import Message
+from firstfault.timeline.hosts import short_name
 from firstfault.timeline.times import states_day
 
 _LEAST_ALTERNATIVE = 0.01
@@ -225,7 +226,7 @@ def _with_nodes(answer: Diagnosis, blame: Blame) -> Diagnosis:
         unsafe = answer.action == "replace_node" or (answer.action == "retry" and bad_hosts)
         return replace(answer, bad_hosts=bad_hosts, action="investigate" if unsafe else answer.action)
     host = bad_hosts[0].host
-    ran_there = bool(cause.host) and (cause.host or "").partition(".")[0] == host.partition(".")[0]
+    ran_there = short_name(cause.host or "") == short_name(host)
     cause = replace(cause, host=host, rank=cause.rank if ran_there and cause.rank is not None else blame.nodes.rank)
     return replace(answer, bad_hosts=bad_hosts, action="replace_node", cause=cause)
 

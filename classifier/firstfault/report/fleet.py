@@ -16,6 +16,7 @@ from firstfault.batch.rows import FORMAT, Row, completed
 from firstfault.errors import InputError
 from firstfault.normalise.mask import mask
 from firstfault.taxonomy import NONE, UNKNOWN
+from firstfault.timeline.hosts import short_name
 
 SURE = 0.8
 
@@ -160,7 +161,7 @@ class Fleet:
         if not broken and row["action"] == "replace_node" and not row["label"].startswith("scheduler."):
             broken = {at_cause: row["cause"]["text"]}  # a row of 0.1.0, where Slurm's notice named a live node
         suspects = {each["host"]: each["why"] for each in row["suspects"]}
-        if row["hosts"] and at_cause and _short(at_cause) not in map(_short, row["hosts"]):
+        if row["hosts"] and at_cause and short_name(at_cause) not in map(short_name, row["hosts"]):
             at_cause = None  # a pod
         job.broken = self._nodes(broken)
         # Ranks of several hosts, or one whose code is at fault, say nothing against a node.
@@ -192,7 +193,8 @@ class Fleet:
     def _join_host_names(self) -> None:
         """Slurm's "node7" is torchrun's "node7.cluster"."""
         names = {name for hosts in self._host_lists for name in hosts}
-        short = {name: start for name in names if (start := _short(name)) != name and start in names}
+        bare = {short_name(name): name for name in sorted(names) if "." not in name}
+        short = {name: start for name in names if "." in name and (start := bare.get(short_name(name)))}
         if not short:
             return
         joined = {hosts: tuple(sorted({short.get(name, name) for name in hosts})) for hosts in self._host_lists}
@@ -210,10 +212,6 @@ class Fleet:
             if job.time and bursts[job.time[:15]] >= max(_COPIED_FILES, _COPIED_SHARE * len(by_file)):
                 job.time, job.dated_by_file = None, False
                 self.copied += 1
-
-
-def _short(host: str) -> str:
-    return host.partition(".")[0]
 
 
 def _merit(job: FleetJob) -> tuple[float, str, str]:
