@@ -7,7 +7,7 @@ from functools import cache
 from firstfault.chunk.rows import LogRows
 from firstfault.dialects import dialects
 from firstfault.dialects.base import Rule
-from firstfault.read.scan import Scanner
+from firstfault.read.scanner import Scanner
 from firstfault.timeline.events import Event, Tie
 
 

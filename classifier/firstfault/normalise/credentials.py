@@ -2,6 +2,8 @@
 
 import re
 
+from firstfault.read.scanner import Signs
+
 MASK = "[secret]"
 
 # Starts that an issuer gives its tokens. Those of the second kind also start names, such as "hf_hub_download".
@@ -82,37 +84,49 @@ _NAMED_SECRET = (
     r"|(?P<login>://[^\s:/]{0,100}:)(?!\d+/)[^\s'\"]{1,200}?(?=@(?!sha256:)[^\s@/,]*(?:[\s/,]|$))"
 )
 _NAME_PARTS = ("pass", "pwd", "_pat", "secret", "key", "token", "credential", "sig", "auth", "cookie")
-_NAME_END = rf"(?:w(?:or)?d|phrase|(?<=l)s|nature|orization)?(?: provided)?{_SEPARATOR}"
-_FLAG_OR_SETTER = re.compile(r"--[\w.-]{0,60}?(?:pass\w{0,6}|pwd|secret|key|token)['\" \\]|\bset['\" ]|env[\w.]*\(")
-_COMMANDS = ("bearer ", "login", "curl", " -p", "'-p", '"-p', "redis-cli", "auth(", "notify")
+# "password=", "--api-key ", "config set ", "getenv("
+_NAME_IN_USE = (
+    rf"(?m)(?:{'|'.join(_NAME_PARTS)})(?:w(?:or)?d|phrase|(?<=l)s|nature|orization)?(?: provided)?{_SEPARATOR}"
+    r"|--[\w.-]{0,60}?(?:pass\w{0,6}|pwd|secret|key|token)['\" \\]|set(?<!\wset)['\" ]|env[\w.]*\("
+)
+
+# One of these is in the lower case of any text with a credential.
+_OF_TOKENS = {sign.lower().encode() for sign in _TOKEN_SIGNS}
+_OF_NAMES = {sign.encode() for sign in _NAME_PARTS}
+_OF_COMMANDS = {b"bearer ", b"login", b"curl", b" -p", b"'-p", b'"-p', b"redis-cli", b"auth(", b"notify"}
+_OF_URLS = b"://"
+_SIGNS = Signs(*_OF_TOKENS, *_OF_NAMES, *_OF_COMMANDS, _OF_URLS)
 
 
 def mask_credentials(text: str) -> str:
     if 60 <= len(text) <= 78 and _KEY_ROW.fullmatch(text):
         return MASK
     # Both patterns are slow to compile and to run, and few lines can match either.
-    if _may_hold_a_token(text):
-        text = re.sub(_KNOWN_TOKEN, MASK, text)
-    if _may_name_a_secret(text.lower()):
+    if not (signs := _signs_in(text)):
+        return text
+    if _may_hold_a_token(text, signs):
+        signs = _signs_in(text := re.sub(_KNOWN_TOKEN, MASK, text))
+    if _may_name_a_secret(text, signs):
         text = re.sub(_NAMED_SECRET, lambda found: (found["name"] or found["user"] or found["login"]) + MASK, text)
     return text
 
 
 def may_hold_credentials(text: str) -> bool:
-    return _may_hold_a_token(text) or _may_name_a_secret(text.lower())
+    return bool(signs := _signs_in(text)) and (_may_hold_a_token(text, signs) or _may_name_a_secret(text, signs))
 
 
-def _may_hold_a_token(text: str) -> bool:
-    return any(map(text.__contains__, _TOKEN_SIGNS)) and bool("-----BEGIN" in text or _LONG_WORD.search(text))
+def _signs_in(text: str) -> set[bytes]:
+    return _SIGNS.found_in(text.lower().encode(errors="replace"))
 
 
-def _may_name_a_secret(lower: str) -> bool:
-    words = list(filter(lower.__contains__, _NAME_PARTS))
-    if words and (
-        _FLAG_OR_SETTER.search(lower) or any(re.search(word + _NAME_END, lower, re.MULTILINE) for word in words)
-    ):
+def _may_hold_a_token(text: str, signs: set[bytes]) -> bool:
+    return bool(signs & _OF_TOKENS and ("-----BEGIN" in text or _LONG_WORD.search(text)))
+
+
+def _may_name_a_secret(text: str, signs: set[bytes]) -> bool:
+    if signs & _OF_COMMANDS or (_OF_URLS in signs and "@" in text):
         return True
-    return any(map(lower.__contains__, _COMMANDS)) or ("@" in lower and "://" in lower)
+    return bool(signs & _OF_NAMES and re.search(_NAME_IN_USE, text.lower()))
 
 
 def names_a_secret(name: str) -> bool:

@@ -44,6 +44,7 @@ def random_spans(word: str, partial: bool = False) -> tuple[Span, ...]:
     )
 
 
+@lru_cache(maxsize=1 << 12)
 def may_be_random(word: str) -> bool:
     """A quick test that most paths and names fail. It treats all digits alike."""
     return len(word) >= SHORTEST and bool(_MAY_BE_RANDOM.search(word))

@@ -32,7 +32,6 @@ _ELLIPSES = ("…", "...")  # pytest's "'9f86d081884c...d015a3bf4f1b'"
 _QUOTED_PART = re.compile(rf"['\"](?:\+\d|{_IN_KEY}{{{SHORTEST_PART},}}+[ |]*$)", re.MULTILINE)  # "key = '9f86d081884c"
 _QUOTED_REST = re.compile(rf"[ |]*{_IN_KEY}{{{SHORTEST_PART},}}+=*['\"]")  # "d015a3bf4f1b', lr=3"
 _CUT_AFTER = re.compile(r"…|\.\.\.|['\"]\+\d")  # Rich's "'9f86d081884c'+28"
-_ROW_START = re.compile(r"(?:^|[\n│])[ |]*\Z")  # "│ d015a3bf4f1b' │"
 _ROW_END = re.compile(r"[ |]*(?:[\n│]|\Z)")  # "│ key = '9f86d081884c │"
 # "9f86d081884c │\n│ d015a3bf4f1b"
 _WRAPPED = re.compile(
@@ -129,9 +128,10 @@ def _may_be_cut_short(text: str) -> bool:
 def _is_cut_short(text: str, start: int, end: int) -> bool:
     if text.endswith(_ELLIPSES, 0, start) or _CUT_AFTER.match(text, end):
         return True
-    starts_row, ends_row = _ROW_START.search(text[max(start - _REACH, 0) : start]), _ROW_END.match(text, end)
+    border = text[max(start - _REACH, 0) : start].rstrip(" |")[-1:]
+    starts_row, ends_row = border in ("", "\n", "│"), _ROW_END.match(text, end)  # "│ d015a3bf4f1b' │"
     if starts_row and ends_row:
-        return "│" in starts_row[0]
+        return border == "│"
     return bool(ends_row and text.endswith(("'", '"'), 0, start)) or bool(
         starts_row and text.startswith(("'", '"', "='", "=='"), end)
     )

@@ -7,7 +7,7 @@ from firstfault.normalise.carriers.prefix import in_printed_order, without_prefi
 from firstfault.normalise.carriers.record_lines import unpack_records
 from firstfault.normalise.colours import ESCAPE, SPELLED_COLOUR
 from firstfault.normalise.restore import OWN_DIAGNOSIS_START, without_own_diagnosis
-from firstfault.read.scan import Signs
+from firstfault.read.scanner import Signs
 
 _OF_RECORDS = {b'\n{"', b'\n{ "', b"msg=", b"message=", b' log="', b' line="'}
 _OF_COLOURS = {b"[0m", b"[39m"}

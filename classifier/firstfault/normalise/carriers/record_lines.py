@@ -26,7 +26,7 @@ def unpack_records(lines: Lines) -> Lines:
     key = learn_message_key(samples) if is_export else None
     is_export = is_export and any(record_of(fields, key) for fields in samples)
     ends = np.flatnonzero(np.frombuffer(data, dtype=np.uint8) == ord("\n"))
-    suspects = range(len(ends)) if is_export else np.unique(_with_message().lines(data, ends)).tolist()
+    suspects = range(len(ends)) if is_export else dict.fromkeys(_with_message().lines(data, ends).tolist())
 
     def records() -> Iterator[tuple[int, Record | bytes]]:
         reached, following = 0, 0  # the offset and the index of the first line not yet given
