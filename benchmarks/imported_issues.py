@@ -3,8 +3,7 @@
     python benchmarks/imported_issues.py [--issues 100000]
 
 The issues are the shipped corpus's messages, the popular ones repeated thousands of times as in a real tracker, with
-some words changed. Each takes its original's vector, since embedding them all would take minutes and a search costs
-the same.
+some words changed.
 """
 
 import argparse
@@ -21,6 +20,7 @@ from firstfault.model.guess import guess
 from firstfault.similar import imported
 from firstfault.similar.imported import Origin, Report
 from firstfault.similar.known import KnownIssues
+from firstfault.similar.relevance import Situation
 
 REPOSITORY = "https://github.com/example/tracker"
 QUERIES = 500
@@ -32,8 +32,8 @@ def tracker(bundle: Bundle, messages: list[str], size: int, chance: random.Rando
     reports = []
     for number, entry in enumerate(chance.choices(range(len(messages)), popularity, k=size)):
         masked = " ".join(chance.choice(words) if chance.random() < 0.1 else word for word in messages[entry].split())
-        label, vector = str(bundle.corpus.labels[entry]), bundle.corpus.index.vectors[entry]
-        reports.append(Report(f"{REPOSITORY}/issues/{number}", masked[:80], masked, label, vector))
+        label = str(bundle.corpus.labels[entry])
+        reports.append(Report(f"{REPOSITORY}/issues/{number}", masked[:80], masked, label))
     return reports
 
 
@@ -43,7 +43,7 @@ def milliseconds(bundle: Bundle, known: KnownIssues, queries: list[str]) -> tupl
     for masked in queries:
         meaning = guess(bundle, masked)
         start = time.perf_counter()
-        found = known.similar_to(meaning)
+        found = known.similar_to(meaning, Situation([]))
         times.append(1000 * (time.perf_counter() - start))
         imported_first += [issue.url.startswith(REPOSITORY) for issue in found[:1]]
     return times, imported_first

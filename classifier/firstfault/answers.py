@@ -14,7 +14,7 @@ from firstfault.cause.fingerprint import fingerprint
 from firstfault.diagnosis import Action, Alternative, Cause, Diagnosis, Ended, OtherFault
 from firstfault.dialects.base import SIGNAL_NAMES, SIGNALS, exit_code
 from firstfault.explain import Explainer, Failure
-from firstfault.frames import own_frame
+from firstfault.frames import library_of, own_frame
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
 from firstfault.normalise.job import JobText
@@ -23,7 +23,7 @@ from firstfault.normalise.quote import quote, quote_rows
 from firstfault.normalise.secrets import mask_credentials
 from firstfault.remarks import about_others, about_reading, about_silence, no_failure
 from firstfault.similar.known import KnownIssues
-from firstfault.similar.situation import Situation
+from firstfault.similar.relevance import Situation
 from firstfault.taxonomy import NONE, UNKNOWN, Taxonomy
 from firstfault.teaching.lessons import Taught
 from firstfault.timeline import Timeline
@@ -150,6 +150,7 @@ class Answers:
             )
         )
         frame = own_frame(frames)
+        libraries = list(dict.fromkeys(name for each in frames if (name := library_of(each.file))))
         cause = Cause(
             fault.place.file,
             fault.place.line_number,
@@ -171,12 +172,13 @@ class Answers:
             cause=cause,
             echoes=others.echoes(candidates, fault),
             alternatives=_alternatives(fault.rivals, fault.confidence),
-            similar_issues=self._known_issues.similar_to(fault.meaning, Situation.of(said.advice, frames, said.fixes)),
+            similar_issues=self._known_issues.similar_to(fault.meaning, Situation(said.advice, libraries)),
             fingerprint=None if fault.is_only_a_wrapper else fingerprint(message),
             other_faults=[
                 other for other, _ in sorted(independent, key=lambda pair: pair[1] == "retry")[:_MOST_OTHERS]
             ],
             masked=fault.meaning.masked,
+            libraries=libraries,
             nearby=evidence.nearby(fault.place),
         )
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 Action = Literal["retry", "fix", "replace_node", "investigate", "none"]
 Ended = Literal["failed", "finished", "unclear"]
 Method = Literal["classifier", "neighbours"]
-NOT_SERIALISED = ("nearby", "masked", "hosts", "logged_at")
+NOT_SERIALISED = ("nearby", "masked", "libraries", "hosts", "logged_at")
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,8 @@ class Diagnosis:
     """Gives the lines around the cause, for display. It and the fields below are no part of `to_dict()`."""
     masked: str = field(default="", repr=False)
     """The cause as the model saw it."""
+    libraries: list[str] = field(default_factory=list, repr=False, compare=False)
+    """The libraries that the cause's traceback passes through."""
     hosts: list[str] = field(default_factory=list, repr=False, compare=False)
     """The nodes that the job ran on, as far as its logs name them."""
     logged_at: str | None = field(default=None, repr=False, compare=False)

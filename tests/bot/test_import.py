@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from bot.fake_github import REPOSITORY
@@ -12,6 +11,7 @@ from bot.reports import DISK_FULL, DISK_FULL_REPORT, OOM_REPORT, report
 from firstfault.model.guess import guess
 from firstfault.similar import imported
 from firstfault.similar.known import KnownIssues
+from firstfault.similar.relevance import Situation
 from logs import oom, traceback
 
 OWN_BUG = traceback("AttributeError: 'ShardPlanner' object has no attribute 'spill_budget'")
@@ -107,10 +107,10 @@ def test_imported_issues_outlive_the_model_that_read_them(github, firstfault, cl
     github.open_issue("Hello")
     firstfault("import-issues", REPOSITORY)
     bundle, stored = classifier.bundle, imported.load(index)
-    foreign = [each._replace(label="old.label", vector=np.ones(7)) for each in stored.reports(bundle)]
+    foreign = [each._replace(label="old.label") for each in stored.reports(bundle)]
     imported.save(stored.origin, foreign, replace(bundle, encoder_id="older"))
 
-    best = KnownIssues(bundle).similar_to(guess(bundle, foreign[0].masked))[0]
+    best = KnownIssues(bundle).similar_to(guess(bundle, foreign[0].masked), Situation([]))[0]
     firstfault("import-issues", REPOSITORY)
 
     assert (best.url, best.label) == (issue["html_url"], "memory.gpu_oom")
@@ -171,4 +171,5 @@ def test_issues_imported_by_the_first_release_open_whole(classifier, home, new_e
         ("4", "Planner crashes", "code.exception"),
     ]
     for each, log in zip(reports, (oom(), DISK_FULL, OWN_BUG), strict=True):
-        assert KnownIssues(bundle).similar_to(guess(bundle, classifier.classify_text(log).masked))[0].url == each.url
+        meaning = guess(bundle, classifier.classify_text(log).masked)
+        assert KnownIssues(bundle).similar_to(meaning, Situation([]))[0].url == each.url

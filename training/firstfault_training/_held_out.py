@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from firstfault.model.bundle import TextModel
 from firstfault.model.guess import guess
-from firstfault.similar.known import SHOWN, similar_in_corpus
 from firstfault.taxonomy import UNKNOWN
 from firstfault_training._examples import COSTLY_LABELS, Example
 from firstfault_training._text_model import HeldOut, head_logits
@@ -29,20 +28,17 @@ def held_out_marks(held_out: HeldOut) -> dict[str, tuple[int, int]]:
 
 
 def _report_marks(model: TextModel, reports: Sequence[Example]) -> Marks:
-    problem_at = {record["url"]: record["problem"] for record in map(json.loads, model.corpus.records)}
-    problems = set(problem_at.values())
+    problems = [json.loads(record)["problem"] for record in model.corpus.records]
+    known = set(problems)
     marks: Marks = {}
     for report in reports:
         meaning = guess(model, report["masked"])
         checks = {"label": meaning.label == report["label"]}
         if report["label"] in COSTLY_LABELS:
             checks[f"label, {report['label']}"] = checks["label"]
-        shown = similar_in_corpus(model, meaning)[:SHOWN]
-        if report["problem"] in problems:
-            checks["same problem in the top three"] = any(problem_at[each.url] == report["problem"] for each in shown)
-        else:
-            checks["new problem: a wrong-label issue is shown"] = any(each.label != report["label"] for each in shown)
-            checks["new problem: nothing is shown"] = not shown
+        if report["problem"] in known:
+            nearest = meaning.matches.entries[(-meaning.matches.lexical).argsort()[:3]]
+            checks["same problem in the top three"] = any(problems[entry] == report["problem"] for entry in nearest)
         for check, passed in checks.items():
             marks.setdefault(check, []).append(passed)
     return marks

@@ -1,9 +1,8 @@
 """Fits the heads that read single messages, and builds the index of the corpus."""
 
-import json
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -18,18 +17,15 @@ from firstfault.model.heads import LexicalHead, Linear, softmax
 from firstfault.model.index import Index
 from firstfault.model.issues import Issues
 from firstfault.model.lexical import Floats, Vocabulary
-from firstfault.similar.relevance import pair_features
 from firstfault.taxonomy import Taxonomy
 from firstfault_training._augment import augment
 from firstfault_training._examples import REAL_WEIGHT, Example
 
-THRESHOLDS = Thresholds(head=0.4, near=0.4, similar=0.02)
+THRESHOLDS = Thresholds(head=0.4, near=0.4)
 
 _AUGMENTED_COPIES = 2
 _FEWEST_TO_CALIBRATE = 100
 _PRIOR_SHRINKAGE = 8.0
-# For a corpus too small to learn from: a match must be close in meaning and in words.
-_PLAIN_RELEVANCE = Linear(np.array([[6], [10], [1]], dtype=np.float32), np.array([-13], dtype=np.float32))
 _PLAIN_SURENESS = Linear(np.array([[1], [0]], dtype=np.float32), np.zeros(1, dtype=np.float32))
 
 HeldOut = Sequence[tuple[TextModel, Sequence[Example]]]
@@ -77,9 +73,7 @@ def text_model(heads: Heads, classes: list[str], taxonomy: Taxonomy, encoder: En
     quick = Linear(blend.lexical_alone * heads.lexical.weights, blend.lexical_alone * heads.lexical.bias)
     dense = Linear(stacked, (blend.dense * heads.dense.bias + blend.prior).astype(np.float32))
     lexical = LexicalHead.of(heads.vocabulary, quick)
-    return TextModel(
-        classes, taxonomy, THRESHOLDS, encoder, lexical, dense, heads.corpus, _PLAIN_RELEVANCE, _PLAIN_SURENESS
-    )
+    return TextModel(classes, taxonomy, THRESHOLDS, encoder, lexical, dense, heads.corpus, _PLAIN_SURENESS)
 
 
 def fit_blend(held_out: HeldOut) -> Blend:
@@ -124,27 +118,8 @@ def head_logits(model: TextModel, examples: Sequence[Example]) -> tuple[Floats, 
     return model.lexical.logits([each["masked"] for each in examples]), dense
 
 
-def with_fitted_judges(model: TextModel, held_out: HeldOut) -> TextModel:
-    """Adds the chance that a match is the same problem, and that a label is right."""
-    return replace(model, relevance=_fit_relevance(held_out), sureness=_fit_sureness(held_out))
-
-
-def _fit_relevance(held_out: HeldOut) -> Linear:
-    features, same = [], []
-    for model, examples in held_out:
-        problems = np.array([json.loads(record)["problem"] for record in model.corpus.records])
-        for query in (each for each in examples if each["record"]):
-            meaning = guess(model, query["masked"])
-            matches = meaning.matches
-            best = (-matches.dense - matches.lexical).argsort()[:10]
-            features.append(pair_features(matches, model.corpus.labels[matches.entries] == meaning.label)[best])
-            same.append(problems[matches.entries[best]] == query["problem"])
-    if len(same) < _FEWEST_TO_CALIBRATE:
-        return _PLAIN_RELEVANCE
-    return as_linear(LogisticRegression(C=10).fit(np.vstack(features), np.concatenate(same)))
-
-
-def _fit_sureness(held_out: HeldOut) -> Linear:
+def fit_sureness(held_out: HeldOut) -> Linear:
+    """The chance that a label is right."""
     inputs, right = [], []
     for model, examples in _real_if_enough(held_out):
         for each in (each for each in examples if each["label"] in model.taxonomy):

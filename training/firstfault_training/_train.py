@@ -26,7 +26,7 @@ from firstfault_training._material import Material, gather
 from firstfault_training._samples import FOLDS
 from firstfault_training._sources import Sources, read_taxonomy
 from firstfault_training._store import write_bundle
-from firstfault_training._text_model import Blend, Heads, fit_blend, fit_heads, text_model, with_fitted_judges
+from firstfault_training._text_model import Blend, Heads, fit_blend, fit_heads, fit_sureness, text_model
 
 log = logging.getLogger(__name__)
 
@@ -82,8 +82,8 @@ def fit(material: Material, recipe: Recipe, folder: Path, about: dict[str, Any])
 
     unseen = [[each for each in examples if each["fold"] == part] for part in parts[:-1]]
     *trials, model = models(fit_blend(list(zip(models(Blend()), unseen, strict=False))))
-    model = with_fitted_judges(model, list(zip(trials, unseen, strict=True)))
-    trials = [replace(each, relevance=model.relevance, sureness=model.sureness) for each in trials]
+    model = replace(model, sureness=fit_sureness(list(zip(trials, unseen, strict=True))))
+    trials = [replace(each, sureness=model.sureness) for each in trials]
 
     calibration, about_ranker = _make_ranker(material, trials, recipe, folder)
     if recipe.encoder_from:

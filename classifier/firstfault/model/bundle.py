@@ -41,8 +41,6 @@ class Thresholds:
     """Below this chance, the nearest corpus entries vote."""
     near: float
     """Entries less alike than this have no vote."""
-    similar: float
-    """Issues less relevant than this are not shown."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,6 @@ class TextModel:
     dense: Linear
     """Takes an embedding followed by the lexical head's logits."""
     corpus: Issues
-    relevance: Linear
     sureness: Linear
     """The chance that a message's label is right, as found on held-out examples."""
 
@@ -96,7 +93,7 @@ def load_bundle(folder: Path) -> Bundle:
             version=manifest["version"],
             classes=manifest["classes"],
             taxonomy=taxonomy,
-            thresholds=Thresholds(**manifest["thresholds"]),
+            thresholds=Thresholds(manifest["thresholds"]["head"], manifest["thresholds"]["near"]),
             encoder=encoder,
             lexical=from_arrays(LexicalHead, arrays, "lexical"),
             dense=from_arrays(Linear, arrays, "dense"),
@@ -105,7 +102,6 @@ def load_bundle(folder: Path) -> Bundle:
             corpus=Issues(
                 from_arrays(Index, arrays, "index"), arrays["labels"], (folder / ISSUES).read_bytes().splitlines()
             ),
-            relevance=from_arrays(Linear, arrays, "relevance"),
             sureness=from_arrays(Linear, arrays, "sureness"),
             encoder_id=manifest["checksums"][ENCODER],
         )

@@ -4,7 +4,7 @@ The file is one NumPy record, so it is replaced in one step and searched without
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,18 +14,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firstfault.atomic import replacing
+from firstfault.diagnosis import SimilarIssue
 from firstfault.errors import InputError
 from firstfault.home import home
 from firstfault.model.bundle import Bundle, from_arrays, to_arrays
-from firstfault.model.guess import Guess, guess
-from firstfault.model.index import Index, Matches
+from firstfault.model.guess import guess
+from firstfault.model.index import Index
 from firstfault.model.issues import Issues
-from firstfault.model.lexical import Floats
+from firstfault.similar.reports import most_alike
+from firstfault.similar.wording import subject
 
 FORMAT = 1
 SUFFIX = ".npy"
 
-_READ_AGAIN = 8
+_MOST_FOUND = 8
+_SAME_MESSAGE = 0.4  # from this cosine on, most pairs of the corpus's reports are about one problem
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,10 @@ class Report(NamedTuple):
     title: str
     masked: str
     label: str
-    vector: Floats
 
     @classmethod
     def of(cls, url: str, title: str, masked: str, bundle: Bundle) -> "Report":
-        meaning = guess(bundle, masked)
-        return cls(url, title, masked, meaning.label, meaning.vector)
+        return cls(url, title, masked, guess(bundle, masked).label)
 
 
 @dataclass(frozen=True)
@@ -58,29 +59,31 @@ class Imported:
     encoder_id: str
     issues: Issues
 
-    def search(self, wanted: Guess, bundle: Bundle) -> tuple[Issues, Matches]:
-        vocabulary = bundle.lexical.vocabulary
-        issues = self.issues
-        if self.encoder_id != bundle.encoder_id:
-            # Another model's vectors mean nothing, but words still shortlist: this model reads the best few again.
-            matches = issues.index.search(
-                wanted.masked, np.zeros(issues.index.vectors.shape[1], np.float32), vocabulary
-            )
-            best = matches.entries[(-matches.lexical).argsort(kind="stable")[:_READ_AGAIN]]
-            issues = _searchable(self.reports(bundle, best), bundle)
-        return issues, issues.index.search(wanted.masked, wanted.vector, vocabulary)
+    def same_message(self, masked: str, bundle: Bundle) -> list[SimilarIssue]:
+        """An imported issue has no fix, so its message alone decides."""
+        found = self.issues.index.shortlist(masked, bundle.lexical.vocabulary)
+        issues = []
+        for entry, likeness in most_alike(*found, _SAME_MESSAGE):
+            if subject(self._record(entry)["masked"]) == subject(masked):
+                report = self._report(entry, bundle)
+                issues.append(SimilarIssue(report.url, report.title, round(likeness, 3), report.label, None))
+            if len(issues) == _MOST_FOUND:
+                break
+        return issues
 
-    def reports(self, bundle: Bundle, entries: Iterable[int] | None = None) -> list[Report]:
-        """As `bundle` reads them, whichever model they were stored by."""
-        issues, reports = self.issues, []
-        for entry in range(len(issues.labels)) if entries is None else entries:
-            record = json.loads(issues.records[entry])
-            stated = record["url"], record["title"], record["masked"]
-            if self.encoder_id == bundle.encoder_id:
-                reports.append(Report(*stated, str(issues.labels[entry]), issues.index.vectors[entry]))
-            else:
-                reports.append(Report.of(*stated, bundle))
-        return reports
+    def reports(self, bundle: Bundle) -> list[Report]:
+        return [self._report(entry, bundle) for entry in range(len(self.issues.labels))]
+
+    def _report(self, entry: int, bundle: Bundle) -> Report:
+        """As `bundle` labels it, whichever model it was stored by."""
+        record = self._record(entry)
+        stated = record["url"], record["title"], record["masked"]
+        if self.encoder_id == bundle.encoder_id:
+            return Report(*stated, str(self.issues.labels[entry]))
+        return Report.of(*stated, bundle)
+
+    def _record(self, entry: int) -> Any:
+        return json.loads(self.issues.records[entry])
 
 
 def folder() -> Path:
@@ -132,8 +135,8 @@ def save(origin: Origin, reports: Sequence[Report], bundle: Bundle) -> None:
 
 
 def _searchable(reports: Sequence[Report], bundle: Bundle) -> Issues:
-    vectors = np.array([report.vector for report in reports]).reshape(len(reports), -1 if reports else 0)
-    index = Index.of([report.masked for report in reports], vectors, bundle.lexical.vocabulary)
+    no_vectors = np.zeros((len(reports), 0), np.float32)
+    index = Index.of([report.masked for report in reports], no_vectors, bundle.lexical.vocabulary)
     labels = np.array([report.label for report in reports], dtype=np.str_)
     records = ({"url": each.url, "title": each.title, "fix": None, "masked": each.masked} for each in reports)
     return Issues(index, labels, [json.dumps(record).encode() for record in records])

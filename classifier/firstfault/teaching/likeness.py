@@ -10,7 +10,7 @@ from firstfault.cause.fingerprint import fingerprint
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
 from firstfault.model.index import Index
-from firstfault.similar.relevance import says_too_little, subject
+from firstfault.similar.wording import says_too_little, subject
 from firstfault.taxonomy import NONE
 from firstfault.teaching.store import Example
 from firstfault.timeline.events import Message, Raised

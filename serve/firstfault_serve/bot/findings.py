@@ -10,7 +10,7 @@ from firstfault.diagnosis import Frame
 from firstfault.model.guess import guess
 from firstfault.similar.imported import Origin
 from firstfault.similar.known import SHOWN, KnownIssues
-from firstfault.similar.situation import Situation
+from firstfault.similar.relevance import Situation
 from firstfault.taxonomy import ECHO_ROLES, UNKNOWN, Taxonomy
 from firstfault_serve.bot.attachments import attached_jobs, logs_of
 from firstfault_serve.bot.github import Server
@@ -124,8 +124,8 @@ class Examiner:
             return issue.is_beside(origin.repository) or public
 
         meaning = replace(guess(self._classifier.bundle, diagnosis.masked), label=diagnosis.label)
-        situation = Situation(diagnosis.advice, [issue.repository.partition("/")[2].lower()])
-        found = self._known_issues.all_similar_to(meaning, may_be_shown, situation)
+        situation = Situation(diagnosis.advice, [*diagnosis.libraries, issue.repository.partition("/")[2].lower()])
+        found = self._known_issues.all_similar_to(meaning, situation, may_be_shown)
         offered = (each for each in found if short_name(each.url).lower() not in linked)
         return replace(
             diagnosis, similar_issues=sorted(offered, key=lambda each: not issue.is_beside(each.url))[:SHOWN]

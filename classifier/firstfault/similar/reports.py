@@ -1,0 +1,67 @@
+"""The corpus's reports, read into the form in which they are compared."""
+
+import json
+import re
+from typing import NamedTuple
+
+from firstfault.model.lexical import Floats, Indexes
+from firstfault.similar.wording import subject
+
+Words = frozenset[str]
+
+_WORD = re.compile(r"[a-z]+")  # "flash" and "attn" in "flash_attn"
+_STEM = re.compile(r"([a-z]{2,5})[a-z]*")  # "check" in "checkpointing"
+_COMMON_WORDS = (
+    "an and are as at be but by can check error for from has have if in is it its no not of on one or set so than that "
+    "the this to use was when where which with you your"
+)
+_COMMON_STEMS = frozenset(_COMMON_WORDS.split())
+_IN_EVERY_JOB = frozenset({"python", "pip", "cuda", "pytorch", "torch", "torchrun"})
+
+
+class CorpusReport(NamedTuple):
+    url: str
+    title: str
+    label: str
+    fix: str | None
+    helps: str | None
+    """Whom the fix helps, of those who see the message: "most", "some" or "few". None without a fix."""
+    problem: str
+    subject: str | None
+    stack: list[str]
+    """The libraries and platforms that it is about, as `spaced` writes them."""
+    fix_words: Words
+    problem_words: Words
+
+    @classmethod
+    def of(cls, record: bytes, label: str) -> "CorpusReport":
+        entry = json.loads(record)
+        fix, problem = entry["fix"], entry.get("problem") or ""
+        return cls(
+            entry["url"],
+            entry["title"],
+            label,
+            fix,
+            (entry.get("helps") or "most") if fix else None,
+            problem or entry["masked"],
+            subject(entry["masked"]),
+            [spaced(name) for name in entry.get("stack") or () if name not in _IN_EVERY_JOB],
+            words(fix or ""),
+            words(problem),
+        )
+
+
+def words(text: str) -> Words:
+    """Stems, without the commonest."""
+    return frozenset(_STEM.findall(text.lower())) - _COMMON_STEMS
+
+
+def spaced(text: str) -> str:
+    """A space before each word, so that `in` finds "slurm" in "slurmstepd", but not "ray" in "array"."""
+    return " " + " ".join(_WORD.findall(text.lower()))
+
+
+def most_alike(entries: Indexes, likeness: Floats, floor: float) -> list[tuple[int, float]]:
+    """Best first, down to `floor`."""
+    order = (-likeness).argsort(kind="stable")[: (likeness >= floor).sum()]
+    return list(zip(entries[order].tolist(), likeness[order].tolist(), strict=True))

@@ -1,0 +1,84 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from firstfault.model.guess import guess
+from firstfault.model.index import Index
+from firstfault.model.issues import Issues
+from firstfault.normalise.mask import mask
+from firstfault.similar.relevance import WEIGHTS, Corpus, Features, Situation
+
+OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 79.15 GiB"
+UNUSED = "RuntimeError: Expected to have finished reduction in the prior iteration before starting a new one."
+FRAGMENTED = "Enough memory is reserved, but in pieces: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+FULL = "Lower the per-device batch size, and raise gradient accumulation."
+
+
+def report(title, fix, helps="some", *, message=OOM, problem="cuda-out-of-memory", stack=("pytorch",)):
+    return {
+        "url": f"https://github.com/acme/{title}/issues/1",
+        "title": title,
+        "fix": fix,
+        "helps": helps,
+        "problem": problem,
+        "stack": stack,
+        "masked": mask(message),
+    }
+
+
+@pytest.fixture
+def shown(classifier):
+    """The titles that are shown for a message, from a corpus of these reports alone."""
+
+    def titles(reports, advice=(), libraries=(), message=OOM):
+        bundle = classifier.bundle
+        meaning, vocabulary = guess(bundle, mask(message)), bundle.lexical.vocabulary
+        index = Index.of([each["masked"] for each in reports], np.zeros((len(reports), 0)), vocabulary)
+        issues = Issues(
+            index, np.array([meaning.label] * len(reports)), [json.dumps(each).encode() for each in reports]
+        )
+        entries, lexical = index.shortlist(meaning.masked, vocabulary)
+        meaning = replace(meaning, matches=meaning.matches._replace(entries=entries, lexical=lexical))
+        found = Corpus(replace(bundle, corpus=issues)).on_topic(meaning, Situation(advice, libraries))
+        return [issue.title for issue in found]
+
+    return titles
+
+
+def test_a_fix_for_one_of_several_causes_is_shown_only_where_the_advice_agrees(shown):
+    reports = [
+        report("allocator", "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."),
+        report("batch", "Lower the batch size and raise gradient accumulation."),
+    ]
+
+    assert shown(reports, [FRAGMENTED]) == ["allocator"]
+    assert shown(reports, [FULL]) == ["batch"]
+    assert shown(reports, ["Find the other user of the GPU with nvidia-smi, and stop it."]) == []
+
+
+def test_a_fix_that_helps_most_needs_no_advice_and_one_that_helps_few_is_left_out(shown):
+    reports = [
+        report(title, fix, helps, message=UNUSED, problem="unused-parameters")
+        for title, fix, helps in [("theirs", "Pull the latest commit.", "few"), ("flag", "Pass the flag.", "most")]
+    ]
+
+    assert shown(reports, message=UNUSED) == ["flag"]
+
+
+def test_another_librarys_fix_is_shown_only_to_a_job_that_uses_it(shown):
+    reports = [report("engine", "Lower the batch of sequences that the engine runs at once.", stack=["vllm"])]
+
+    assert shown(reports, [FULL], ["lightning", "torch"]) == []
+    assert shown(reports, [FULL], ["vllm", "torch"]) == ["engine"]
+
+
+def test_a_report_of_another_message_is_not_shown_whatever_its_fix(shown):
+    reports = [report("other", FULL, "most", message=UNUSED, problem="unused-parameters")]
+
+    assert shown(reports, [FULL]) == []
+
+
+def test_the_weights_are_those_of_the_features():
+    assert list(json.loads(WEIGHTS.read_bytes())) == ["bias", *Features._fields]
