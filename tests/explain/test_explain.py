@@ -29,14 +29,14 @@ def test_an_ordinary_exception_is_quoted_with_its_own_frame(explain):
     assert "'input_ids'" in found.advice[0]
 
 
-def test_a_message_never_seen_keeps_its_facts_and_gets_the_labels_advice(explain, classifier):
+def test_a_message_never_seen_keeps_its_facts_and_is_not_taken_for_a_known_problem(explain):
     message = "mesh.TilingError: quadtree depth 9 outgrew 'atlas_size' 4096. Please see the manual for more."
     found = explain("model.shape_mismatch", message, FORWARD, rank=3, other_ranks=7)
 
     assert found.summary == (
         "Rank 3 and 7 more hit tensor shapes that do not fit at model.py:64: TilingError: quadtree depth 9 outgrew 'atlas_size' 4096."
     )
-    assert (found.problem, found.advice) == (None, classifier.taxonomy["model.shape_mismatch"].advice)
+    assert found.problem == "any-shapes" and "model.py:64" in found.advice[0]
 
 
 def test_an_exception_with_no_message_is_told_by_its_source(explain):
