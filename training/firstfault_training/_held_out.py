@@ -64,5 +64,5 @@ def _ablations(model: TextModel, examples: Sequence[Example], name: str) -> Mark
 
 def _nearest_label(model: TextModel, masked: str) -> str:
     matches = guess(model, masked).matches
-    nearest = matches.entries[(-matches.dense - matches.lexical).argsort()[:3]]
+    nearest = matches.entries[(-model.corpus.index.likeness(matches, model.encoder.embed(masked))).argsort()[:3]]
     return Counter(model.corpus.labels[nearest].tolist()).most_common(1)[0][0] if len(nearest) else UNKNOWN

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from firstfault.cause.features import OWN
+from firstfault.cause.candidates import BARE_EXIT
 from firstfault.chunk import timeline_of
 from firstfault.taxonomy import HARMLESS, NONE, UNKNOWN, WRAPPER, Taxonomy
 from firstfault_training._compose.jobs import composed_jobs
@@ -53,7 +53,7 @@ def gather(sources: Sources, taxonomy: Taxonomy) -> Material:
             if pools and sample.truth.label not in sources.left_out:
                 labelled.append(sample)
                 made += variants
-    pages = sum(bool(each.own[:, OWN.index("on_page")].any()) for each in labelled)
+    pages = sum(bool(each.column("on_page").any()) for each in labelled)
     made += composed_jobs(pools, range(COMPOSED_JOBS), with_pages=pages < _ENOUGH_PAGES) if pools else []
     return Material(build_dataset(sources.corrected(_without_doubts(examples)), taxonomy).to_list(), labelled, made)
 
@@ -76,18 +76,16 @@ def _read_set(folder: Path, pools: Pools | None, taxonomy: Taxonomy) -> Iterator
 
 def _examples_in(sample: Sample) -> Iterator[Example]:
     """A failed job gives its cause, and a healthy one its plain alarming lines. Both give their ordinary output."""
-    truth, own = sample.truth, dict(zip(OWN, sample.own.T, strict=True))
-    is_report = own["exited"] + own["torn_down"] > 0
-    plain = (own["raised"] + own["notice"] + own["in_fence"] == 0) & ~is_report & ~sample.states_cause
+    truth, column, is_report = sample.truth, sample.column, sample.is_report
+    plain = (column("raised") + column("notice") + column("in_fence") == 0) & ~is_report & ~sample.states_cause
     labels: dict[int, str] = {}
     if truth.label == NONE and not truth.also:
         labels = dict.fromkeys(plain.nonzero()[0][-_HARMLESS_PER_LOG:].tolist(), HARMLESS)
-    elif truth.label != NONE and sample.is_cause.any():
+    elif (best := sample.best_cause) is not None:
         before_cause = np.arange(len(plain)) < sample.states_cause.argmax()
-        labels = dict.fromkeys((plain & before_cause & (own["alarming"] == 0)).nonzero()[0].tolist(), HARMLESS)
-        # Of several right lines, the first exception states the fault best, and a launcher's report least well.
-        best = int((sample.is_cause * (2 + own["raised"] - is_report - own["in_prose"] / 2)).argmax())
-        labels[best] = WRAPPER if truth.label == UNKNOWN and (is_report[best] or own["raised"][best]) else truth.label
+        labels = dict.fromkeys((plain & before_cause & (column("alarming") == 0)).nonzero()[0].tolist(), HARMLESS)
+        says_nothing = truth.label == UNKNOWN and (is_report[best] or column("raised")[best])
+        labels[best] = WRAPPER if says_nothing or sample.readings[best] == BARE_EXIT else truth.label
     for at, label in labels.items():
         if label != HARMLESS or not _SIGN_OFF.search(sample.readings[at]):
             yield example(sample.readings[at], label, masked=sample.readings[at], source=truth.source)

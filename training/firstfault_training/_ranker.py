@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 
 from firstfault.cause.candidates import QuickTier
 from firstfault.cause.choice import Choice, choose
-from firstfault.cause.features import OWN
 from firstfault.model.bundle import TextModel
 from firstfault.model.guess import Guess, guess
-from firstfault.model.heads import Linear, logit, softmax
+from firstfault.model.heads import logit, softmax
+from firstfault.model.index import Matches
 from firstfault.model.lexical import Floats
 from firstfault.model.ranker import Calibration
 from firstfault.taxonomy import NONE, UNKNOWN
@@ -71,26 +71,25 @@ def outcomes_of(samples: Sequence[Sample], model: TextModel, scorer: Scorer) -> 
         chances = softmax(
             np.append(scorer(features_of(sample, tier)[0], sample.relations.astype(np.float32)), np.float32(0))
         )
-        choice = choose(chances[:-1], lambda position: guess(model, sample.readings[position]))
-        on_page, healthy = bool(sample.own[choice.position, OWN.index("on_page")]), float(chances[-1])
+        choice = choose(chances[:-1], lambda at: guess(model, sample.readings[at], sample.contexts[at]))
+        on_page, healthy = bool(sample.column("on_page")[choice.position]), float(chances[-1])
         inputs = choice.confidence_inputs(model, healthy, on_page=on_page)
         label = model.taxonomy.get(choice.label)
         if choice.label != sample.truth.label or choice.label == UNKNOWN or not label or label.role != "fault":
             return Outcome(sample, healthy, choice, inputs)
-        new = choose(chances[:-1], lambda position: _guess_without(model, sample.readings[position], choice.label))
+        new = choose(chances[:-1], lambda at: _guess_without(model, sample, at, choice.label))
         return Outcome(sample, healthy, choice, inputs, new.confidence_inputs(model, healthy, on_page=on_page))
 
     return [outcome(sample) for sample in samples]
 
 
-def _guess_without(model: TextModel, masked: str, label: str) -> Guess:
-    bias = np.where(np.array(model.classes) == label, _NEVER, model.dense.bias).astype(np.float32)
-    blind = replace(model, dense=Linear(model.dense.weights, bias), thresholds=replace(model.thresholds, head=0))
-    meaning = guess(blind, masked)
-    likeness = (meaning.matches.dense + meaning.matches.lexical) / 2
-    return replace(
-        meaning, nearest=float(likeness.max(initial=0, where=model.corpus.labels[meaning.matches.entries] != label))
-    )
+def _guess_without(model: TextModel, sample: Sample, position: int, label: str) -> Guess:
+    never = np.where(np.array(model.classes) == label, _NEVER, 0).astype(np.float32)
+    lexical = replace(model.lexical, bias=model.lexical.bias + never)
+    blind = replace(model, lexical=lexical, thresholds=replace(model.thresholds, head=0))
+    meaning = guess(blind, sample.readings[position], sample.contexts[position])
+    others = model.corpus.labels[meaning.matches.entries] != label
+    return replace(meaning, matches=Matches(*(column[others] for column in meaning.matches)))
 
 
 def calibrate(outcomes: Sequence[Outcome]) -> Calibration:

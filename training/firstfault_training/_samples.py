@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from firstfault.cause.attribution import first_copy, first_to_exit
 from firstfault.cause.candidates import Candidate, reading, shortlist
+from firstfault.cause.context import context_of
 from firstfault.cause.course import courses
-from firstfault.cause.features import describe
+from firstfault.cause.features import OWN, describe
 from firstfault.model.lexical import Floats
+from firstfault.taxonomy import NONE
 from firstfault.timeline import Timeline
 from firstfault_training._labelled_logs import Truth, owner_of
 
@@ -30,10 +32,26 @@ class Sample:
     """Whether the line that would be reported for each message is a right one."""
     states_cause: NDArray[np.bool_]
     """Whether it, or a line with the same words in the same part of the job, is."""
+    contexts: list[set[str]]
+    """Where each message was raised. Made jobs have none."""
 
     @property
     def fold(self) -> int:
         return fold_of(owner_of(self.truth.source))
+
+    def column(self, name: str) -> Floats:
+        return self.own[:, OWN.index(name)]
+
+    @property
+    def is_report(self) -> NDArray[np.bool_]:
+        """Whether each message is a launcher's or a shell's word of a process's end."""
+        return self.column("exited") + self.column("torn_down") > 0
+
+    @property
+    def best_cause(self) -> int | None:
+        """Of several right lines, the first exception states the fault best, and a launcher's report least well."""
+        merits = self.is_cause * (2 + self.column("raised") - self.is_report - self.column("in_prose") / 2)
+        return int(merits.argmax()) if self.truth.label != NONE and self.is_cause.any() else None
 
 
 def fold_of(key: str) -> int:
@@ -41,7 +59,7 @@ def fold_of(key: str) -> int:
     return zlib.crc32(key.encode()) % FOLDS
 
 
-def sample_of(name: str, origin: str, timeline: Timeline, truth: Truth) -> Sample:
+def sample_of(name: str, origin: str, timeline: Timeline, truth: Truth, *, is_made: bool = False) -> Sample:
     messages = shortlist(timeline)
     candidates = [
         Candidate(message, course, "", np.zeros(0, dtype=np.float32))
@@ -64,4 +82,5 @@ def sample_of(name: str, origin: str, timeline: Timeline, truth: Truth) -> Sampl
         relations.astype(np.float16),
         np.array(is_cause, dtype=bool),
         np.array([(each.message.masked, each.course.episode) in marked for each in candidates], dtype=bool),
+        [] if is_made else [context_of(message, messages) for message in messages],
     )

@@ -15,7 +15,7 @@ from firstfault.model.ranker import Calibration
 
 def write_bundle(folder: Path, model: TextModel, calibration: Calibration, about: dict[str, Any]) -> None:
     """The ONNX files, the tokenizer and the taxonomy are in `folder` already. `about` goes into the manifest."""
-    parts = {"lexical": model.lexical, "dense": model.dense}
+    parts = {"lexical": model.lexical, "dense": model.dense, "context": model.context}
     parts |= {"index": model.corpus.index, "labels": model.corpus.labels, "sureness": model.sureness}
     np.savez(
         folder / bundle.ARRAYS,

@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from firstfault.model.bundle import TextModel, Thresholds
 from firstfault.model.encoder import Encoder
 from firstfault.model.guess import guess
-from firstfault.model.heads import LexicalHead, Linear, softmax
+from firstfault.model.heads import ContextHead, LexicalHead, Linear, softmax
 from firstfault.model.index import Index
 from firstfault.model.issues import Issues
 from firstfault.model.lexical import Floats, Vocabulary
@@ -21,7 +21,7 @@ from firstfault.taxonomy import Taxonomy
 from firstfault_training._augment import augment
 from firstfault_training._examples import REAL_WEIGHT, Example
 
-THRESHOLDS = Thresholds(head=0.4, near=0.4)
+THRESHOLDS = Thresholds(head=0.4, near=0.4, words=0.9)
 
 _AUGMENTED_COPIES = 2
 _FEWEST_TO_CALIBRATE = 100
@@ -73,7 +73,8 @@ def text_model(heads: Heads, classes: list[str], taxonomy: Taxonomy, encoder: En
     quick = Linear(blend.lexical_alone * heads.lexical.weights, blend.lexical_alone * heads.lexical.bias)
     dense = Linear(stacked, (blend.dense * heads.dense.bias + blend.prior).astype(np.float32))
     lexical = LexicalHead.of(heads.vocabulary, quick)
-    return TextModel(classes, taxonomy, THRESHOLDS, encoder, lexical, dense, heads.corpus, _PLAIN_SURENESS)
+    context = ContextHead.empty(len(classes))
+    return TextModel(classes, taxonomy, THRESHOLDS, encoder, lexical, dense, context, heads.corpus, _PLAIN_SURENESS)
 
 
 def fit_blend(held_out: HeldOut) -> Blend:

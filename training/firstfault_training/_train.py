@@ -20,6 +20,7 @@ from firstfault.model.lexical import Floats
 from firstfault.model.ranker import Calibration
 from firstfault.taxonomy import Taxonomy
 from firstfault_model import BUNDLE
+from firstfault_training._context import with_context_heads
 from firstfault_training._examples import Example
 from firstfault_training._held_out import held_out_marks
 from firstfault_training._material import Material, gather
@@ -84,6 +85,7 @@ def fit(material: Material, recipe: Recipe, folder: Path, about: dict[str, Any])
     *trials, model = models(fit_blend(list(zip(models(Blend()), unseen, strict=False))))
     model = replace(model, sureness=fit_sureness(list(zip(trials, unseen, strict=True))))
     trials = [replace(each, sureness=model.sureness) for each in trials]
+    *trials, model = with_context_heads([*trials, model], material.labelled)
 
     calibration, about_ranker = _make_ranker(material, trials, recipe, folder)
     if recipe.encoder_from:

@@ -17,6 +17,8 @@ from firstfault.timeline.events import Exited, Message, Reported, TornDown
 KINDS = (HARMLESS, FINISHED, WRAPPER, *get_args(Role))
 """What the ranker knows of a message's meaning. It sees no label, so it serves any taxonomy."""
 MOST_CANDIDATES = 64
+BARE_EXIT = "Process failed with exit code 1"
+"""What the model reads of a report that gives no reason."""
 
 _SHELL_CODES = 124  # from here on, a shell's or timeout's exit code says why
 
@@ -39,7 +41,7 @@ def reading(message: Message) -> str:
     """What the model reads. Each launcher has its own words for a signal, so the signal's name is added."""
     says_no_more = isinstance(message, Exited) and not message.traceback and 0 < (message.code or 0) < _SHELL_CODES
     if isinstance(message, TornDown) or says_no_more:
-        return "Process failed with exit code 1"
+        return BARE_EXIT
     name = SIGNAL_NAMES.get(-(message.code or 0)) if isinstance(message, Exited) else None
     return f"{message.masked} {name}" if name and name not in message.masked else message.masked
 

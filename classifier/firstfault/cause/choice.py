@@ -38,7 +38,7 @@ class Choice:
 
 
 def choose(chances: Floats, meaning_at: Callable[[int], Guess]) -> Choice:
-    """The encoder reads each message that could be the cause, and messages that mean the same add up."""
+    """Each message that could be the cause is read, and messages that mean the same add up."""
     shares = chances / max(float(chances.sum()), 1e-30)
     best, *others = (-shares).argsort(kind="stable")[:_MOST_READ].tolist()
     meanings = {at: meaning_at(at) for at in (best, *(at for at in others if shares[at] >= _LEAST_SHARE))}

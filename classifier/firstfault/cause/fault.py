@@ -8,6 +8,7 @@ import numpy as np
 from firstfault.cause.attribution import first_copy, first_to_exit, process_of
 from firstfault.cause.candidates import Candidate, reading
 from firstfault.cause.choice import choose
+from firstfault.cause.context import context_of
 from firstfault.cause.evidence import raised_with
 from firstfault.cause.features import OWN, describe
 from firstfault.model.bundle import Bundle
@@ -64,13 +65,14 @@ def first_fault(
 ) -> Verdict:
     if not candidates:
         return Verdict(candidates, None, 1.0)
-    own, relations = describe([each.message for each in candidates], [each.course for each in candidates], exit_status)
+    messages = [each.message for each in candidates]
+    own, relations = describe(messages, [each.course for each in candidates], exit_status)
     own[:, _TAUGHT] = [each.taught for each in candidates]
     chances = bundle.ranker.chances(np.hstack([own, [each.kinds for each in candidates]]), relations)
     healthy = 0.0 if surely_failed else float(chances[-1])
     if healthy > _SURELY_HEALTHY:
         return Verdict(candidates, None, bundle.calibration.chance_healthy(healthy))
-    choice = choose(chances[:-1], lambda position: guess(bundle, reading(candidates[position].message)))
+    choice = choose(chances[:-1], lambda at: guess(bundle, reading(messages[at]), context_of(messages[at], messages)))
     if (calibrated := bundle.calibration.chance_healthy(healthy)) >= bundle.calibration.least_healthy:
         return Verdict(candidates, None, calibrated, choice.label)
     chosen = candidates[choice.position]

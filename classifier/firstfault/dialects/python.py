@@ -1,7 +1,7 @@
 """Python's tracebacks, as the interpreter, Rich, loguru and IPython print them, among the rows of other writers."""
 
 import re
-from functools import partial
+from functools import cache, partial
 
 from firstfault.diagnosis import Frame
 from firstfault.dialects.base import GOES_ON, Dialect, Rule, Source, exited
@@ -130,7 +130,7 @@ def traceback_before(log: Source, row: int) -> Traceback | None:
     innermost, source = _innermost(log, rows)
     return Traceback(
         first_row=_first_row(log, row, rows[0]),
-        frames=partial(_frames_among_copies, log, rows, before),
+        frames=cache(partial(_frames_among_copies, log, rows, before)),
         printed=partial(_printed, log, rows),
         innermost=innermost,
         outermost=(top.partition(b'File "')[2].partition(b'"')[0]).decode(errors="replace"),

@@ -14,7 +14,7 @@ from isal import isal_zlib
 from firstfault.background import meanwhile
 from firstfault.errors import BundleError
 from firstfault.model.encoder import Encoder
-from firstfault.model.heads import LexicalHead, Linear
+from firstfault.model.heads import ContextHead, LexicalHead, Linear
 from firstfault.model.index import Index
 from firstfault.model.issues import Issues
 from firstfault.model.ranker import Calibration, Network
@@ -41,6 +41,8 @@ class Thresholds:
     """Below this chance, the nearest corpus entries vote."""
     near: float
     """Entries less alike than this have no vote."""
+    words: float
+    """Up to this chance by the words alone, the encoder is asked too."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class TextModel:
     lexical: LexicalHead
     dense: Linear
     """Takes an embedding followed by the lexical head's logits."""
+    context: ContextHead
     corpus: Issues
     sureness: Linear
     """The chance that a message's label is right, as found on held-out examples."""
@@ -81,22 +84,27 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def load_bundle(folder: Path) -> Bundle:
-    """Format 1 had a ranker for other features. It keeps all else, and takes the shipped ranker."""
+    """Format 1 had a ranker for other features. It takes the shipped one, and keeps all else.
+
+    It also had no context head, and always asked its encoder.
+    """
     manifest = read_manifest(folder)
     ranker_folder, ranker_manifest = (folder, manifest) if manifest["format"] > 1 else (BUNDLE, read_manifest(BUNDLE))
     with _naming_damage(folder):
         ranker = cache(lambda: Network(ranker_folder / RANKER))
         with meanwhile([ranker]), np.load(folder / ARRAYS, allow_pickle=False) as stored:
             encoder = Encoder(folder / ENCODER, folder / TOKENIZER)
-            arrays, taxonomy = dict(stored), load_taxonomy(folder / TAXONOMY)
+            arrays = to_arrays(ContextHead.empty(len(manifest["classes"])), "context") | dict(stored)
+            taxonomy, thresholds = load_taxonomy(folder / TAXONOMY), manifest["thresholds"]
         return Bundle(
             version=manifest["version"],
             classes=manifest["classes"],
             taxonomy=taxonomy,
-            thresholds=Thresholds(manifest["thresholds"]["head"], manifest["thresholds"]["near"]),
+            thresholds=Thresholds(thresholds["head"], thresholds["near"], thresholds.get("words", 1)),
             encoder=encoder,
             lexical=from_arrays(LexicalHead, arrays, "lexical"),
             dense=from_arrays(Linear, arrays, "dense"),
+            context=from_arrays(ContextHead, arrays, "context"),
             ranker=ranker(),
             calibration=Calibration.from_json(ranker_manifest["calibration"]),
             corpus=Issues(

@@ -1,7 +1,8 @@
-"""Labels one message: by the head where it is sure, else by the nearest corpus entries."""
+"""Labels one message: by its words where they leave no doubt, then by the encoder, and last by the corpus."""
 
 import builtins
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,6 @@ from firstfault.model.lexical import Floats
 from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER
 
 _VOTERS = 5
-_SAME_WORDS = 0.9
 _A_LEANING = 0.3
 # For a line that ended a job, "harmless" mostly means an unseen wording: that weighs this much towards `unknown`.
 _HARMLESS_AS_UNKNOWN = 0.05
@@ -29,10 +29,12 @@ class Guess:
     method: Method
     chances: dict[str, float]
     """The head's likeliest labels, best first, and `label`."""
-    harmless: float
-    nearest: float
-    vector: Floats
     matches: Matches
+
+    @property
+    def nearest(self) -> float:
+        """How like its words are to those of the nearest report."""
+        return float(self.matches.lexical.max(initial=0))
 
     @property
     def sureness_inputs(self) -> list[float]:
@@ -40,36 +42,45 @@ class Guess:
         return [logit(self.chances.get(self.label, 0.0)), self.nearest]
 
 
-def guess(model: TextModel, masked: str) -> Guess:
-    index = model.corpus.index
-    entries, lexical = index.shortlist(masked, model.lexical.vocabulary)
-    # The commonest faults stand in the corpus all but word for word, with their vectors.
-    known = lexical.max(initial=0) >= _SAME_WORDS
-    vector = index.vectors[entries[lexical.argmax()]].astype(np.float32) if known else model.encoder.embed(masked)
-    by_class = softmax(model.dense.logits(np.concatenate([vector, model.lexical.logits([masked])[0]])))
-    by_label = dict(zip(model.classes, by_class.tolist(), strict=True))
-    harmless = by_label.pop(HARMLESS, 0.0) + by_label.pop(FINISHED, 0.0)
-    by_label[UNKNOWN] = by_label.get(UNKNOWN, 0.0) + by_label.pop(WRAPPER, 0.0) + _HARMLESS_AS_UNKNOWN * harmless
-    total = sum(by_label.values())
+def guess(model: TextModel, masked: str, context: Collection[str] = ()) -> Guess:
+    """`context` says where the message was raised."""
+    by_label = _by_label(model, class_logits(model, masked, context))
     likeliest = sorted(by_label, key=by_label.__getitem__, reverse=True)[:4]
-    matches = index.compare(entries, lexical, vector)
-    likeness = (matches.dense + matches.lexical) / 2
-    sure = by_label[likeliest[0]] / total >= model.thresholds.head
-    label = likeliest[0] if sure else _vote(model, matches, likeness, by_label, total)
+    matches = model.corpus.index.shortlist(masked, model.lexical.vocabulary)
+    sure = by_label[likeliest[0]] >= model.thresholds.head
+    label = likeliest[0] if sure else _vote(model, masked, matches, by_label)
     if label is None:
-        label = _last_resort(model, masked, likeliest[0], by_label[likeliest[0]] / total)
-    chances = {name: by_label.get(name, 0.0) / total for name in (*likeliest, label)}
-    method: Method = "classifier" if sure else "neighbours"
-    return Guess(masked, label, method, chances, harmless, float(likeness.max(initial=0)), vector, matches)
+        label = _last_resort(model, masked, likeliest[0], by_label[likeliest[0]])
+    chances = {name: by_label.get(name, 0.0) for name in (*likeliest, label)}
+    return Guess(masked, label, "classifier" if sure else "neighbours", chances, matches)
 
 
-def _vote(model: TextModel, matches: Matches, likeness: Floats, by_label: dict[str, float], total: float) -> str | None:
-    voters = [match for match in (-likeness).argsort()[:_VOTERS] if likeness[match] >= model.thresholds.near]
+def class_logits(model: TextModel, masked: str, context: Collection[str] = ()) -> Floats:
+    """The encoder takes some thirty times as long as the words, so it is asked only where they leave doubt."""
+    by_words, by_context = model.lexical.logits([masked])[0], model.context.logits(context)
+    logits: Floats = by_words + by_context
+    if max(_by_label(model, logits).values()) <= model.thresholds.words:
+        logits = model.dense.logits(np.concatenate([model.encoder.embed(masked), by_words])) + by_context
+    return logits
+
+
+def _by_label(model: TextModel, logits: Floats) -> dict[str, float]:
+    """The chances of the failure labels."""
+    chances = dict(zip(model.classes, softmax(logits).tolist(), strict=True))
+    harmless = chances.pop(HARMLESS, 0.0) + chances.pop(FINISHED, 0.0)
+    chances[UNKNOWN] = chances.get(UNKNOWN, 0.0) + chances.pop(WRAPPER, 0.0) + _HARMLESS_AS_UNKNOWN * harmless
+    total = sum(chances.values())
+    return {label: chance / total for label, chance in chances.items()}
+
+
+def _vote(model: TextModel, masked: str, matches: Matches, by_label: dict[str, float]) -> str | None:
+    likeness = model.corpus.index.likeness(matches, model.encoder.embed(masked))
     votes: Counter[str] = Counter()
-    for match in voters:
-        label = str(model.corpus.labels[matches.entries[match]])
-        # The head's leaning settles a split vote.
-        votes[label] += round(1000 * likeness[match] * (0.1 + by_label.get(label, 0.0) / total))
+    for match in (-likeness).argsort()[:_VOTERS]:
+        if likeness[match] >= model.thresholds.near:
+            label = str(model.corpus.labels[matches.entries[match]])
+            # The head's leaning settles a split vote.
+            votes[label] += round(1000 * likeness[match] * (0.1 + by_label.get(label, 0.0)))
     return votes.most_common(1)[0][0] if votes else None
 
 

@@ -1,14 +1,15 @@
 """Models fitted with scikit-learn, run from plain arrays."""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from firstfault.model.lexical import Floats, Vocabulary
+from firstfault.model.lexical import Floats, Hashes, Indexes, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,34 @@ class LexicalHead:
         spans = pairwise([*rows.starts.tolist(), len(values)])
         logits: Floats = np.array([values[start:end].dot(weights[start:end]) for start, end in spans])
         return logits * self.scale + self.bias
+
+
+@dataclass(frozen=True)
+class ContextHead:
+    """Adds to a message's logits for each term of its context. Terms are stored as sorted hashes."""
+
+    hashes: Hashes
+    weights: Floats
+
+    @classmethod
+    def empty(cls, classes: int) -> "ContextHead":
+        return cls(np.zeros(0, np.uint32), np.zeros((0, classes), np.float32))
+
+    @staticmethod
+    def hashed(terms: Collection[str]) -> Hashes:
+        return np.array(sorted(zlib.crc32(term.encode(errors="replace")) for term in terms), dtype=np.uint32)
+
+    def inputs(self, terms: Collection[str]) -> tuple[Indexes, float]:
+        """The rows of the known terms, and the value of each. A long traceback says little more than a short one."""
+        wanted = self.hashed(terms)
+        rows = self.hashes.searchsorted(wanted)
+        rows = rows[self.hashes.searchsorted(wanted, "right") > rows]
+        return rows, max(len(rows), 4) ** -0.25
+
+    def logits(self, terms: Collection[str]) -> Floats:
+        rows, value = self.inputs(terms)
+        logits: Floats = value * self.weights[rows].sum(axis=0)
+        return logits
 
 
 def softmax(logits: Floats) -> Floats:

@@ -16,8 +16,7 @@ _MOST_POSTINGS = 200_000
 class Matches(NamedTuple):
     entries: Indexes
     lexical: Floats
-    dense: Floats
-    """Both are cosines."""
+    """The cosine of each entry's words with the query's."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +38,14 @@ class Index:
         weights = rows.values[order].astype(np.float16)
         return cls(hashes, np.append(starts, len(order)), entries[order], weights, vectors.astype(np.float16))
 
-    def search(self, masked: str, vector: Floats, vocabulary: Vocabulary) -> Matches:
-        return self.compare(*self.shortlist(masked, vocabulary), vector)
+    def likeness(self, matches: Matches, vector: Floats) -> Floats:
+        """The mean of the cosines by words and by meaning."""
+        dense = self.vectors[matches.entries].astype(np.float32).reshape(-1, len(vector)) @ vector
+        return ((matches.lexical + dense) / 2).astype(np.float32)
 
-    def compare(self, entries: Indexes, lexical: Floats, vector: Floats) -> Matches:
-        return Matches(entries, lexical, self.vectors[entries].astype(np.float32).reshape(-1, len(vector)) @ vector)
-
-    def shortlist(self, masked: str, vocabulary: Vocabulary) -> tuple[Indexes, Floats]:
+    def shortlist(self, masked: str, vocabulary: Vocabulary) -> Matches:
         if not len(self.vectors):
-            return np.zeros(0, np.intp), np.zeros(0, np.float32)
+            return Matches(np.zeros(0, np.intp), np.zeros(0, np.float32))
         query = vocabulary.weigh([masked])
         terms = np.minimum(self.hashes.searchsorted(query.hashes), len(self.hashes) - 1)
         counts = (self.starts[terms + 1] - self.starts[terms]) * (self.hashes[terms] == query.hashes)
@@ -59,4 +57,4 @@ class Index:
         scores = np.bincount(self.entries.take(postings), products, len(self.vectors)).astype(np.float32)
         best = (-scores).argpartition(_SHORTLIST)[:_SHORTLIST] if len(scores) > _SHORTLIST else np.arange(len(scores))
         best.sort()
-        return best, scores[best]
+        return Matches(best, scores[best])

@@ -12,7 +12,6 @@ from firstfault.cause.fault import Fault, Verdict, first_fault, with_process
 from firstfault.cause.others import signed_off
 from firstfault.diagnosis import Ignored
 from firstfault.model.bundle import Bundle
-from firstfault.model.guess import guess
 from firstfault.model.lexical import terms
 from firstfault.normalise.lines import clean
 from firstfault.normalise.mask import without_random_remains
@@ -138,7 +137,10 @@ class Lessons:
         match = self._matcher.nearest(message, floor)
         if not match or match.example.label == NONE:
             return None
-        return match if match.likeness >= guess(self._bundle, message.masked).nearest - _HEAD_START else None
+        bundle, masked = self._bundle, message.masked
+        reports = bundle.corpus.index.shortlist(masked, bundle.lexical.vocabulary)
+        nearest = bundle.corpus.index.likeness(reports, bundle.encoder.embed(masked)).max(initial=0)
+        return match if match.likeness >= nearest - _HEAD_START else None
 
 
 class LiveLessons:

@@ -80,4 +80,4 @@ def as_sample(name: str, origin: str, rows: Sequence[Row], truth: Truth, layout:
     places = {file: [line for line, row in enumerate(own, 1) if row.is_cause] for file, own in files.items()}
     job = normalise(Log(file, io.BytesIO(text.encode(errors="replace"))) for file, text in sorted(texts.items()))
     truth = replace(truth, places={file: lines for file, lines in places.items() if lines})
-    return sample_of(name, origin, timeline_of(job), truth)
+    return sample_of(name, origin, timeline_of(job), truth, is_made=True)
