@@ -31,6 +31,14 @@ def test_files_are_merged_by_their_times():
     assert [each.process.rank for each in timeline(**files).messages] == [1, 0]
 
 
+def test_a_flood_of_one_line_is_placed_at_its_first_row():
+    flood = "\n".join(
+        f"Loss.cu:250: block: [0,0,0], thread: [{at},0,0] Assertion `t >= 0` failed." for at in range(500)
+    )
+
+    assert timeline(steps(3), flood).messages[0].place.line_number == 4
+
+
 def test_steps_and_restarts_are_events():
     job_ = timeline(OPENING, oom(), OPENING, steps(30))
 

@@ -164,6 +164,8 @@ def _bursts(
         start = len(rows) - 1
         if not careful:
             start = bisect_left(rows, rows[-1] - _BURST_ROWS)
+            while start and rows[start - 1] == rows[start] - 1:  # a kernel's assertion comes once from each thread
+                start -= 1
         elif start and not is_framing(log.line(rows[-1]).text):
             while start and not logs[log].went_on_between(rows[start - 1], rows[start]):
                 start -= 1
