@@ -1,5 +1,6 @@
 """Tells what a person wrote on a page, such as an issue, from the output that they pasted into it."""
 
+import math
 import re
 
 _MARKDOWN = re.compile(rb"\n(?:#{2,4} [^\n#=]{3,80}$|```|<details>|\*\*[A-Z].{3,60}\*\*|- \[[ xX]\] )", re.MULTILINE)
@@ -13,6 +14,7 @@ _PROSE = (
 )
 # "raise_on_error=True,", "fn route() -> Result<String, Error> {", "$ pip install apex"
 _CODE = r"[{;\\]$|^[\w.]+ ?= ?\S|^(?:\$ |pip3? |python3? |export |docker |git |sudo |//|#)|^[\w.]+\(.*[),]$"
+_WORD = re.compile(r"[a-z]{3,}")
 _SAMPLE_BYTES = 2500
 
 
@@ -26,3 +28,9 @@ def is_fenced(data: bytes, row_end: int) -> bool:
 
 def is_written_by_hand(text: str, *, fenced: bool) -> bool:
     return bool(re.search(_CODE, text) or (not fenced and re.search(_PROSE, text)))
+
+
+def likeness_to_title(text: str, title: str) -> float:
+    """By their words, from 0 to about 1. A title mostly names the error that the writer means."""
+    own, named = (set(_WORD.findall(each.lower())) for each in (text, title))
+    return len(own & named) / math.sqrt(len(own) * len(named) + 1)

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from firstfault.chunk.pages import is_fenced, is_written_by_hand
+from firstfault.chunk.pages import is_fenced, is_written_by_hand, likeness_to_title
 from firstfault.chunk.rows import LogRows
 from firstfault.dialects import dialects, python
 from firstfault.dialects.base import GOES_ON
@@ -71,6 +71,7 @@ def finished(message: Message, log: LogRows) -> Message:
         message.in_fence = is_fenced(log.data, log.start(row + 1))
         pasted = message.traceback or line.time or line.tag or EXCEPTION.match(message.text)
         message.in_prose = not pasted and (row == 0 or is_written_by_hand(message.text, fenced=message.in_fence))
+        message.in_title = likeness_to_title(message.masked, log.line(0).text[:300])
     return message
 
 

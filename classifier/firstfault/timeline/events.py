@@ -126,6 +126,8 @@ class Message(Event):
     in_prose: bool = field(default=False, kw_only=True)
     in_fence: bool = field(default=False, kw_only=True)
     """On a page: whether it reads as the writer's own words, and whether it is in a code block."""
+    in_title: float = field(default=0.0, kw_only=True)
+    """On a page: how like the title it is."""
 
     @property
     def is_a_ranks_last(self) -> bool:
