@@ -7,10 +7,13 @@ import json
 import lzma
 import random
 import tarfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import pytest
 
+from archives import tarred
 from firstfault import InputError, Log, NoTextError
 from firstfault.normalise.job import normalise
 from firstfault.read import budget, sieve, sources
@@ -180,3 +183,24 @@ def test_gzip_members_may_follow_each_other_and_padding(classifier):
     packed = gzip.compress(LOG[:700]) + bytes(9) + gzip.compress(LOG[700:]) + bytes(600)
 
     assert classify(classifier, packed) == classify(classifier, LOG)
+
+
+def test_a_stream_that_stalls_holds_up_no_other_thread(classifier):
+    stalled, resumed = threading.Event(), threading.Event()
+    archive = io.BytesIO(gzip.decompress(tarred({"job.log": LOG})))
+
+    class Slow:
+        def read(self, size):
+            if archive.tell() == tarfile.BLOCKSIZE:  # after the member's header
+                stalled.set()
+                resumed.wait()
+            return archive.read(size)
+
+    with ThreadPoolExecutor() as threads:
+        slow = threads.submit(classifier.classify_logs, [Log("job.tar", Slow())])
+        try:
+            assert stalled.wait(10)
+            assert threads.submit(classify, classifier, LOG).result(10).label == "memory.gpu_oom"
+        finally:
+            resumed.set()
+    assert slow.result().label == "memory.gpu_oom"

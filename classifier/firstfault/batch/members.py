@@ -4,7 +4,6 @@ import gzip
 import io
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -117,9 +116,10 @@ def hold(file: File, stream: Readable, *, waits: bool) -> Held:
 
 
 def _is_binary(head: bytes) -> bool:
-    blocks = Blocks(Log("", io.BytesIO(head)))
-    with suppress(InputError):
-        next(iter(blocks), None)
+    try:
+        next(iter(blocks := Blocks(Log("", io.BytesIO(head)))), None)
+    except InputError:
+        return False
     return blocks.binary
 
 

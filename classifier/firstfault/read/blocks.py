@@ -6,7 +6,6 @@ import lzma
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, cast
 
 from isal import igzip_lib
@@ -100,28 +99,20 @@ class Blocks:
         self._log = log
         self.cut_short = False
         self.binary = False
+        self._unpack: Read | None = None
+        self._plain = Peekable(self._read, HEAD_BYTES)
+        self.head = self._plain.head
+        """The first bytes, as they are. The blocks have them too."""
 
-    @cached_property
-    def _plain(self) -> Peekable:
-        unpack: Read | None = None
-
-        def read(size: int) -> bytes:
-            nonlocal unpack
-            try:
-                unpack = unpack or decompressed(self._log.stream)
-                return b"" if self.cut_short else unpack(size)
-            except EOFError:
-                self.cut_short = True
-                return b""
-            except DAMAGE as error:
-                raise InputError(f"cannot read {self._log.name}: {error}") from error
-
-        return Peekable(read, HEAD_BYTES)
-
-    @property
-    def head(self) -> bytes:
-        """The first bytes, as they are. Asking for them takes nothing away."""
-        return self._plain.head
+    def _read(self, size: int) -> bytes:
+        try:
+            self._unpack = self._unpack or decompressed(self._log.stream)
+            return b"" if self.cut_short else self._unpack(size)
+        except EOFError:
+            self.cut_short = True
+            return b""
+        except DAMAGE as error:
+            raise InputError(f"cannot read {self._log.name}: {error}") from error
 
     def whole(self, most: int) -> bytes:
         """All the bytes as they are, in place of the blocks; or somewhat more than `most`."""
