@@ -15,8 +15,8 @@ _AFTER_A_STALL = [
 
 def blame(timeline: Timeline, verdict: Verdict, silent_for: float | None) -> Blame:
     """`silent_for` is the seconds of silence for which the job was ended, if it was."""
-    hang = find_hang(timeline, verdict, silent_for)
     silence = silence_before_end(timeline, verdict)
+    hang = find_hang(timeline, verdict, silent_for, stalled=silence is not None)
     hung_until_limit = silence and verdict.fault and verdict.fault.name == "scheduler.time_limit"
     nodes = find_bad_nodes(timeline, verdict, hang, stalled=silence is not None)
     return Blame(hang, nodes, warnings_of(timeline, silence), _AFTER_A_STALL if hung_until_limit else None)

@@ -13,7 +13,6 @@ from firstfault.blame.hangs.gather import gather
 from firstfault.blame.hangs.mismatch import find_mismatches
 from firstfault.blame.hangs.motion import is_moving
 from firstfault.blame.types import LIKELY, SHOWN, Finding, Hang
-from firstfault.blame.warnings import silence_before_end
 from firstfault.cause.fault import Fault, Verdict
 from firstfault.cause.others import signed_off
 from firstfault.dialects.base import SIGNALS
@@ -30,8 +29,8 @@ _ENDED_BY_ANOTHER = (-SIGNALS["SIGTERM"], -SIGNALS["SIGINT"])
 
 
 class Inquiry:
-    def __init__(self, timeline: Timeline, verdict: Verdict, silent_for: float | None) -> None:
-        self._timeline, self._verdict, self._silent_for = timeline, verdict, silent_for
+    def __init__(self, timeline: Timeline, verdict: Verdict, silent_for: float | None, stalled: bool) -> None:
+        self._timeline, self._verdict, self._silent_for, self._had_stalled = timeline, verdict, silent_for, stalled
         self._events = events_of_attempt(timeline, verdict)
 
     def hang(self) -> Hang:
@@ -56,7 +55,7 @@ class Inquiry:
             return find_culprits(self._evidence)
         # Whoever takes dumps and then cancels a job has seen it hang.
         seen = fault.label.role == "stop" and self._evidence.dumps and not is_moving(self._evidence, self._timeline)
-        if not (seen or silence_before_end(self._timeline, self._verdict)):
+        if not (seen or self._had_stalled):
             return []
         return [each for each in find_culprits(self._evidence) if each.kind not in _BY_SILENCE]
 
