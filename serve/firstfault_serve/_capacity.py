@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from firstfault_serve._errors import Limit
 from firstfault_serve._settings import MEGABYTE, Settings
 
-_QUICK_THREADS = 4
+_QUICK_THREADS = 2  # so that one slow job holds up no others; more would only take turns at the GIL, at a cost
 # The page's reader holds a whole job until it has sent the lines.
 _READERS = 16
 _LARGE_READERS = 2
