@@ -1,11 +1,12 @@
 """The times that log collectors write, and whether a log runs backwards."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from itertools import pairwise
 
-from firstfault.timeline.times import MONTHS
+from firstfault.timeline.times import Day, PrintedTime, parse_time
 
 _MONTH = r"[ADFJMNOS][a-z]{2}"
 _DATES = {
@@ -28,11 +29,6 @@ _LONGEST_DATE = 30
 
 
 @cache
-def _parts() -> re.Pattern[str]:
-    return re.compile(rf"(?P<date>{'|'.join(_DATES.values())})?(?P<clock>{_CLOCK})(?P<zone>{_ZONE})")
-
-
-@cache
 def _anywhere() -> re.Pattern[bytes]:
     return re.compile(rf"(?<![\w.-]){TIME}".encode())
 
@@ -44,58 +40,38 @@ def instant(time: str) -> float | None:
         while seconds > 10 * DATED:
             seconds /= 1000
         return seconds if seconds >= DATED else None
-    if moment := _moment(time):
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    if not (found := _parts().match(time)):
+    if not (read := _read(time)):
         return None
-    _, month, day = _day(found["date"] or "") or (0, 0, 0)
-    hour, minute, second = _clock(found)
-    return (((month * 31 + day) * 24 + hour) * 60 + minute) * 60 + second
+    if isinstance(read, datetime):
+        return (read if read.tzinfo else read.replace(tzinfo=UTC)).timestamp()
+    _, month, day = _sure_day(read)
+    return (((month * 31 + day) * 24 + read.hour) * 60 + read.minute) * 60 + float(read.seconds.replace(",", "."))
 
 
 def shown_time(time: str) -> str | None:
     """In ISO 8601 with a space for the T and no zone, as far as the date is known."""
     if (seconds := instant(time)) is None:
         return None
-    moment: datetime | None
-    if not (found := _parts().match(time)):
-        moment = datetime.fromtimestamp(seconds, UTC)
-    elif not (moment := _moment(time)):
-        hour, minute, _ = _clock(found)
-        day = _day(found["date"] or "")
-        return f"{f'{day[1]:02}-{day[2]:02} ' if day else ''}{hour:02}:{minute:02}:{found['clock'].split(':')[2]}"
-    return moment.replace(tzinfo=None).isoformat(" ").removesuffix("000") if moment else None
+    if isinstance(read := _read(time) or datetime.fromtimestamp(seconds, UTC), datetime):
+        return read.replace(tzinfo=None).isoformat(" ").removesuffix("000")
+    _, month, day = _sure_day(read)
+    return f"{f'{month:02}-{day:02} ' if month else ''}{read.hour:02}:{read.minute:02}:{read.seconds}"
 
 
-def _moment(time: str) -> datetime | None:
-    try:
-        if time[4:5] == "-" and len(time) > 10 and time[-1] not in "MCT":
+def _read(time: str) -> datetime | PrintedTime | None:
+    """A datetime if the whole date is known."""
+    if time[4:5] == "-" and len(time) > 10 and time[-1] not in "MCT":  # not "PM", "UTC", "PST"
+        with suppress(ValueError):
             return datetime.fromisoformat(time)
-        if not (found := _parts().match(time)) or not (day := _day(found["date"] or "")):
-            return None
-        year = day[0] or (int(found["zone"][-4:]) if found["zone"][-5:-2] == " 20" else 0)
-        hour, minute, second = _clock(found)
-        return datetime(year, day[1], day[2], hour, minute, int(second), min(round(second % 1 * 1e6), 999_999))
-    except ValueError:
-        return None
+    if printed := parse_time(time):
+        with suppress(ValueError):
+            return printed.on(*_sure_day(printed))
+    return printed
 
 
-def _clock(found: re.Match[str]) -> tuple[int, int, float]:
-    hours, minutes, seconds = found["clock"].replace(",", ".").split(":")
-    half = found["zone"][:3]
-    return (
-        int(hours) % 12 + 12 * (half == " PM") if half in (" AM", " PM") else int(hours),
-        int(minutes),
-        float(seconds),
-    )
-
-
-def _day(date: str) -> tuple[int, int, int] | None:
-    """The year or 0, the month and the day. None for "3/4/2025", which may be in March or in April."""
-    numbers = [int(number) for number in re.findall(r"\d+", date)]
-    if month := next((number for number, name in enumerate(MONTHS, 1) if name in date), None):
-        return numbers[1] if len(numbers) > 1 else 0, month, numbers[0]
-    return (numbers[0], numbers[1], numbers[2]) if date[:4].isdecimal() else None
+def _sure_day(printed: PrintedTime) -> Day:
+    """A wrong guess would put a log's lines out of order."""
+    return printed.days[0] if len(printed.days) == 1 else Day()
 
 
 def is_newest_first(data: bytes) -> bool:
