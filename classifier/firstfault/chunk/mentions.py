@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from firstfault.chunk.rows import LogRows
-from firstfault.timeline.hosts import HOST_LIST, hosts_in
+from firstfault.timeline.hosts import HOST_LIST, POD_ROLE, POD_SUFFIX, hosts_in
 
 _OPENING_BYTES = 32 << 10
 _LOGS_SEARCHED = 16
@@ -15,7 +15,7 @@ _MOST_PODS_SEARCHED = 256
 _HOSTS = rf"(?i:(?<![a-z])(?<!exclude.)(?<!excluded.)(?:nodes?|nodelist|hosts?|hostname|on))[ :=]+({HOST_LIST})"
 _JOB_ID = rb"(?:JOB|[Jj]ob|STEP|StepId)(?:[ _]?I[Dd]| id)?[ :=]+(\d[\d_]*)"  # "StepId=812.0", "SLURM_JOB_ID=812"
 _PID = rb"(?:pid|PID|rocess)[:= ]+(\d+)|:(\d+):\d+ \["  # "(pid: 4021)", "node7:4657:4973 [0]"
-_REPLICA = r"(?:-(?:master|worker|launcher|chief|ps|head))?(?:-\d+)*(?:-[a-z\d]{5})?$"  # of "llama-worker-1"
+_REPLICA = rf"(?:-(?:{POD_ROLE}))?(?:-\d+)*(?:{POD_SUFFIX})?"  # of "llama-worker-1"
 
 
 class Mentions:
@@ -49,7 +49,7 @@ class Mentions:
         """A pod whose node died may have left no log, so another replica's name will do."""
         if (stem := _stem(pod)) not in self._pod_stems and len(self._pod_stems) < _MOST_PODS_SEARCHED:
             name = re.escape(stem)
-            replica = rf"{name}(?<![\w.-]{name})(?=-){_REPLICA.removesuffix('$')}(?![\w-])"
+            replica = rf"{name}(?<![\w.-]{name})(?=-){_REPLICA}(?![\w-])"
             pattern = f"{replica}|{re.escape(pod)}(?![\\w-])".encode()
             self._pod_stems[stem] = any(
                 re.search(pattern, log.name.encode()) or (stem.encode() in log.data and re.search(pattern, log.data))
@@ -64,4 +64,4 @@ def writers_hosts(log: LogRows) -> set[str | None]:
 
 
 def _stem(pod: str) -> str:
-    return re.sub(_REPLICA, "", pod)
+    return re.sub(f"{_REPLICA}$", "", pod)

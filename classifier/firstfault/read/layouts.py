@@ -8,6 +8,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from firstfault.timeline.hosts import POD_ROLE, POD_SUFFIX
+
 
 class Kind(Enum):
     LOG = auto()
@@ -176,15 +178,14 @@ MEMBER = (
 )
 # "lora_rank8": the rank of a matrix
 LOW_RANK = r"(?i)lora|dora|peft|adapter|svd|galore|low$"
-# Kubernetes leaves vowels, 0, 1 and 3 out of a random suffix.
-_POD_SUFFIX = r"-(?=\d*[a-z])[bcdfghjklmnpqrstvwxz24-9]{5}"
-_POD_ROLE = r"(?:[a-z]+-?group-)?(?:master|launcher|chief|head|ps|evaluator|workers?|node|trainer)"
+# "worker", Ray's "gpu-group-worker", a JobSet's "workers" and "node"
+_ROLE = rf"(?:[a-z]+-?group-)?(?:{POD_ROLE}|workers|node)"
 # "train-launcher-x7k2p", "train-node-0-1-x7k2p", an indexed Job's "train-3-x7k2p"
-GENERATED_POD = rf"(?P<job>.+?)-(?:{_POD_ROLE}(?:-\d+){{0,2}}|\d{{1,4}}){_POD_SUFFIX}"
+GENERATED_POD = rf"(?P<job>.+?)-(?:{_ROLE}(?:-\d+){{0,2}}|\d{{1,4}}){POD_SUFFIX}"
 # "train-worker-3"
 NUMBERED_POD = r".+-(?:master|chief|ps|worker)-\d+"
 # "train-3", where it is known to be a pod's name
-_INDEXED_POD = rf"(?P<job>.+?)(?:-{_POD_ROLE})?(?:-\d{{1,4}}){{1,2}}|(?P<launched>.+)-launcher"
+_INDEXED_POD = rf"(?P<job>.+?)(?:-{_ROLE})?(?:-\d{{1,4}}){{1,2}}|(?P<launched>.+)-launcher"
 # "slurm-812", "train_7762498"; neither a year nor a date
 JOB_ID = r"(?:(?<=slurm[-_.])\d+|(?<![a-z0-9])(?!20\d\d[01]\d[0-3]\d(?!\d))\d{5,9})(?![a-z0-9])"
 

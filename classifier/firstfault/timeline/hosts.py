@@ -1,4 +1,4 @@
-"""Hosts' names, and the lists in which Slurm, pdsh and clush fold them."""
+"""The names of hosts and pods, and the lists in which Slurm, pdsh and clush fold those of hosts."""
 
 import re
 from itertools import islice, product
@@ -6,6 +6,9 @@ from itertools import islice, product
 _MOST_HOSTS = 1 << 15
 _ENTRY = r"[A-Za-z][\w.-]{0,63}(?:\[\d{1,9}(?:[,-]\d{1,9})*\][\w.-]{0,63}){0,4}"
 HOST_LIST = rf"{_ENTRY}(?:,{_ENTRY})*"  # "gpu-[01-03,07],login1"
+POD_ROLE = "master|worker|launcher|chief|ps|head|evaluator|trainer"  # "llama-worker-1"
+# "vllm-7d9f-x2k4q": Kubernetes leaves vowels, 0, 1 and 3 out of a random suffix.
+POD_SUFFIX = r"-(?=\d*[a-z])[bcdfghjklmnpqrstvwxz24-9]{5}"
 
 
 def hosts_in(folded: str) -> list[str]:

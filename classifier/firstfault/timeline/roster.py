@@ -4,15 +4,14 @@ import re
 from collections.abc import Hashable
 
 from firstfault.timeline.events import Tie
-from firstfault.timeline.hosts import short_name
+from firstfault.timeline.hosts import POD_ROLE, POD_SUFFIX, short_name
 from firstfault.timeline.process import UNKNOWN_PROCESS, Process
 
 _NOT_A_NODE = re.compile(
     r"localhost\b|ip6-localhost|127\.|0\.0\.0\.0|::1?$|unknown$|none$|<"
     r"|[\da-f]{12}$"  # a container: "3f2a9c41be07"
-    r"|.*-(?:master|worker|launcher|chief|ps|head|evaluator|trainer)-\d+(?:-\d+)?(?:\.|$)"  # "llama-worker-1"
-    # Kubernetes ends a generated name with five of these characters: "vllm-7d9f-x2k4q"
-    r"|.*-(?=\d*[a-z])[b-df-hj-np-tv-xz24-9]{5}(?:\.|$)|.*\.(?:svc|pod)(?:\.|$)|algo-\d+$",
+    rf"|.*(?:-(?:{POD_ROLE})-\d+(?:-\d+)?|{POD_SUFFIX}|\.svc|\.pod)(?:\.|$)"  # "llama-worker-1", "vllm-7d9f-x2k4q"
+    r"|algo-\d+$",  # SageMaker's "algo-1"
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r"(?:\d{1,3}\.){3}\d{1,3}")
