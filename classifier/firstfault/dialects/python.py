@@ -18,11 +18,11 @@ EXCEPTION = re.compile(
 )
 # '  File "/app/train.py", line 12, in main', and Rich's "│ /app/train.py:12 in main"
 _FRAME = re.compile(
-    rb'File \\?"(?P<file>[^"\r\n]{1,400}?)\\?", line \d+(?:, in (?P<function>[\w<>.]+))?|\.py:\d+ in \S'
+    rb'File \\?"(?P<file>[^"\r\n]{1,400})(?<!\\)\\?", line \d+(?:, in (?P<function>[\w<>.]+))?|\.py:\d+ in \S'
 )
 _FRAME_FORMS = {
     'File "/app/train.py", line 12, in main': (
-        r'File \\?"(?P<file>[^"]{1,400}?)\\?", line (?P<line>\d{1,9})(?:, in (?P<function>[\w<>.]+))?'
+        r'File \\?"(?P<file>[^"]{1,400})(?<!\\)\\?", line (?P<line>\d{1,9})(?:,? in (?P<function>[\w<>.]+))?'
     ),
     "/app/train.py:12 in main": r"^(?P<file>\S{1,400}\.py):(?P<line>\d{1,9}) in (?P<function>[\w<>.]+)",
     "File ~/train.py:12, in main(args)": (
@@ -241,8 +241,9 @@ def _unprefixed(log: Source, raw: bytes) -> str:
 def _frames_among_copies(log: Source, rows: list[bytes], before: bytes) -> list[SourceFrame]:
     """Where ranks print one traceback at once, without prefixes, its outer frames lie above the last header."""
     frames = _frames(log, rows)
-    repeated = frames and any(before.count(raw) > 1 for raw in rows if b'", line ' in raw)
-    if not repeated or any(is_own_code(each.frame.file) for each in frames):
+    if not frames or any(is_own_code(each.frame.file) for each in frames):
+        return frames
+    if not any(before.count(raw) > 1 for raw in rows if b'", line ' in raw):
         return frames
     return [*dict.fromkeys(each for each in _frames(log, before.split(b"\n")) if is_own_code(each.frame.file)), *frames]
 
@@ -251,15 +252,14 @@ def _frames(log: Source, rows: list[bytes]) -> list[SourceFrame]:
     frames: list[SourceFrame] = []
     for raw in rows:
         text = raw.decode(errors="replace") if b'", line ' in raw else _unprefixed(log, raw).strip(" │")
-        if found := _frame_match(text):
-            line = int(found.groupdict().get("line") or 0)
-            frames.append(SourceFrame(Frame(_cell(found["file"]), line, found["function"] or "<module>"), ""))
+        if frame := stated_frame(text):
+            frames.append(SourceFrame(frame, ""))
         elif frames and (arrow := _ARROW.match(text)):
             frame, line = frames[-1].frame, int(arrow["line"] or arrow["boxed"])
             code = (arrow["code"] or arrow["boxed_code"] or "").strip(" │")
             frames[-1] = SourceFrame(Frame(frame.file, frame.line or line, frame.function), code)
         elif frames and not frames[-1].code:
-            frames[-1] = frames[-1]._replace(code=text)
+            frames[-1] = SourceFrame(frames[-1].frame, text)
     return [each for each in frames if each.frame.line]
 
 
@@ -268,7 +268,11 @@ def _cell(file: str) -> str:
     return f"Cell In[{found[1]}]" if (found := re.match(r"(?:<ipython-input-|(?:Cell )?In \[)(\d+)", file)) else file
 
 
-def _frame_match(text: str) -> re.Match[str] | None:
+def stated_frame(text: str) -> Frame | None:
+    """Its line is 0 where IPython gives that on a later row."""
     if " in " not in text and "line " not in text and not text.startswith("File "):
         return None
-    return next(filter(None, (re.search(form, text) for form in _FRAME_FORMS.values())), None)
+    for form in _FRAME_FORMS.values():
+        if found := re.search(form, text):
+            return Frame(_cell(found["file"]), int(found.groupdict().get("line") or 0), found["function"] or "<module>")
+    return None

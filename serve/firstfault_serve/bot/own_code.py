@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 
 from firstfault.diagnosis import Cause, Frame
+from firstfault.dialects.python import stated_frame
 from firstfault.frames import is_own_code
 
-# '  File "/venv/lib/python3.12/site-packages/vllm/engine/core.py", line 88, in step'
-_FRAME = re.compile(r'File "(?P<file>[^"\n]+)", line (?P<line>\d{1,9}),? in (?P<function>\S+)')
 # "/venv/lib/python3.12/site-packages/", or the standard library of an environment that is named after the project
 _LIBRARIES = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d[\d.]*)/")
 # "TensorRT-LLM", "tensorrt_llm"
@@ -16,7 +15,7 @@ _SEPARATORS = re.compile(r"[-_.]")
 
 def frame_in(repository: str, cause: Cause) -> Frame | None:
     """The innermost frame of `repository`, with its path from there, unless the reporter's code lies below it."""
-    frames = [Frame(each["file"], int(each["line"]), each["function"]) for each in _FRAME.finditer(cause.context)]
+    frames = [frame for row in cause.context.split("\n") if (frame := stated_frame(row.strip(" │"))) and frame.line]
     name = _plain(repository.partition("/")[2])
     for frame in reversed(frames):
         if path := _path_in(frame.file, name, is_the_script=frame.file == frames[0].file):
