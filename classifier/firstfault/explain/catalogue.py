@@ -14,7 +14,8 @@ from firstfault.explain.templates import holds
 
 FOLDER = Path(__file__).with_name("problems")
 
-_ALIKE = 0.43
+_ALIKE = 0.48
+_ALIKE_IN_ANOTHER_LABEL = 0.6
 _SAME_MESSAGE = 0.7  # other labels' problems are not tried
 _WORTH_OF_A_CONDITION = 0.2  # a problem whose `when` holds needs this much less likeness
 
@@ -72,6 +73,7 @@ def problem_of(failure: Failure, slots: Slots) -> Problem | None:
             least, best = closest
         if least >= _SAME_MESSAGE:
             break
+        least = max(least, _ALIKE_IN_ANOTHER_LABEL)
     return best or _first_that_holds((each for each in own if not each.examples and not each.precedes), slots)
 
 

@@ -1,6 +1,7 @@
 """Puts the sentence, the advice and the action together."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import cast
 
 from firstfault.diagnosis import Action
@@ -8,7 +9,7 @@ from firstfault.explain import sentence
 from firstfault.explain.catalogue import has_problems, problem_of
 from firstfault.explain.failure import Failure
 from firstfault.explain.slots import Slots
-from firstfault.explain.templates import applying, filled
+from firstfault.explain.templates import filled
 
 _SURE_ENOUGH: dict[Action, float] = {"retry": 0.85, "replace_node": 0.85, "fix": 0.5}
 _MOST_ADVICE = 4
@@ -21,8 +22,6 @@ class Explanation:
     action: Action
     problem: str | None
     """None where the label's own advice is given."""
-    fixes: list[str] | None = None
-    """Phrases, of which a similar issue's fix must have one. None where the problem does not say."""
 
 
 class Explainer:
@@ -30,20 +29,16 @@ class Explainer:
         slots = Slots(failure)
         problem = None if failure.taught else problem_of(failure, slots)
         predicate, advice, action = None, [], _default_action(failure)
-        fixes = None
         if problem:
             slots = problem.slots_from(slots)
-            if problem.fixes is not None:
-                fixes = [phrase for line in applying(problem.fixes, slots) for phrase in line.split(" | ")]
             predicate = next(filled(problem.sentence, slots), None)
-            advice = list(filled(problem.advice, slots))[:_MOST_ADVICE]
+            advice = list(islice(filled(problem.advice, slots), _MOST_ADVICE))
             action = cast(Action, next(filled(problem.action, slots), action))
         return Explanation(
             sentence.summary(failure, predicate),
             advice or list(failure.label.advice),
             action if failure.confidence >= _SURE_ENOUGH.get(action, 0.0) else "investigate",
             problem.name if problem else None,
-            fixes,
         )
 
 

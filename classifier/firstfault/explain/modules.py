@@ -18,10 +18,15 @@ def _known() -> dict[str, Any]:
     return rtoml.loads(Path(__file__).with_name("modules.toml").read_text(encoding="utf-8"))
 
 
+@cache
+def _changes() -> dict[str, str]:
+    return {name: text for names, text in _known().get("changes", {}).items() for name in names.split()}
+
+
 def change(module: str | None, kind: str | None, name: str | None) -> str | None:
     """What became of a name that a module, a class or a function no longer has."""
     owners = (module, module and module.partition(".")[0], kind) if name else ()
-    return next(filter(None, (_known().get("changes", {}).get(f"{owner}.{name}") for owner in owners if owner)), None)
+    return next(filter(None, (_changes().get(f"{owner}.{name}") for owner in owners if owner)), None)
 
 
 def facts(module: str, frames: Sequence[Frame]) -> dict[str, str]:

@@ -5,22 +5,15 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from firstfault.diagnosis import Frame
 from firstfault.dialects.base import SIGNAL_NAMES, exit_code
-from firstfault.explain import gpu_memory, modules, sizes, source
+from firstfault.explain import calls, gpu_memory, modules, sizes, source
 from firstfault.explain.failure import Failure
 from firstfault.explain.gist import gist, own_rows
-from firstfault.explain.sentence import place
 from firstfault.explain.texts import Texts, search_in
-from firstfault.frames import is_own_code, library_of, own_frame
+from firstfault.frames import library_of
 
 _LONGEST_VALUE = 300
-_LONGEST_SOURCE = 120
 _MOST_READ = 12_000
-_ON_BEHALF_OF_THE_CALLER = ("__getattr__", "__getattribute__", "__getitem__")
-_CALLS_OF_A_LAYER = ("_wrapped_call_impl", "_call_impl", "__call__", "error_handler")
-_WRAPPER = re.compile(r"^_|wrap|inner|decorat|handler|^new_|^fn$|^func$")  # "wrapper", "decorate_context"
-_ASSERT = r"""assert (.+?)(?:, *(?:f?["'(\\]).*)?$"""  # "assert x.ndim == 4, 'no batch'"
 
 Search = Callable[[str, str], str | None]
 
@@ -134,9 +127,12 @@ class Slots:
             return modules.change(self["module"], self["kind"], self["name"])
         if name in sizes.OF_SIZES:
             return sizes.compare_sizes(self["a"], self["b"]).get(name)
+        if name in calls.SLOTS:
+            return self._texts.calls.get(name)
+        if name == "layer":
+            return source.part(name, self["source"] or "", None) if self["calls_layer"] else None
         if name in source.SLOTS:
-            is_known = self["direct"] if name != "layer" else _calls_a_layer(failure)
-            return source.part(name, self["source"] or "", self["name"]) if is_known else None
+            return source.part(name, self["raising_source"] or "", self["name"])
         if name in _OF_PATH:
             return _OF_PATH[name](path) if (path := self["path"]) else None
         return _OF_FAILURE[name](failure) if name in _OF_FAILURE else None
@@ -154,56 +150,6 @@ class Slots:
         return sizes.compare_shapes(self["wanted"], self["got"], self["elements"])
 
 
-def _place(failure: Failure) -> str | None:
-    return place(frame) if (frame := own_frame(failure.frames)) else None
-
-
-def _source(failure: Failure) -> str | None:
-    frame = own_frame(failure.frames)
-    lines = [line for each, line in zip(failure.frames, failure.code, strict=False) if each == frame]
-    return (lines[-1].partition(" # ")[0].strip()[:_LONGEST_SOURCE] or None) if lines else None
-
-
-def _raising_library(failure: Failure) -> str | None:
-    """The innermost library that the traceback passes through after it leaves the job's own code."""
-    for frame in reversed(failure.frames):
-        if frame.function in _ON_BEHALF_OF_THE_CALLER:
-            continue
-        if (library := library_of(frame.file)) or is_own_code(frame.file):
-            return library
-    return None
-
-
-def _after_own(failure: Failure) -> list[Frame] | None:
-    """The frames that the job's own line called."""
-    own = [position for position, frame in enumerate(failure.frames) if is_own_code(frame.file)]
-    return list(failure.frames[own[-1] + 1 :]) if own else None
-
-
-def _direct(failure: Failure) -> str | None:
-    called = _after_own(failure)
-    return "yes" if called is not None and all(each.function in _ON_BEHALF_OF_THE_CALLER for each in called) else None
-
-
-def _calls_a_layer(failure: Failure) -> bool:
-    return any(frame.function in _CALLS_OF_A_LAYER for frame in (_after_own(failure) or ())[:1])
-
-
-def _caller(failure: Failure) -> str | None:
-    own = [frame for frame in failure.frames if is_own_code(frame.file) and not frame.function.endswith("comp>")]
-    return place(own[-2]) if own[1:] else None
-
-
-def _entry(failure: Failure) -> str | None:
-    names = [frame.function for frame in _after_own(failure) or ()]
-    return next((name for name in names[:1] if name.isidentifier() and not _WRAPPER.search(name)), None)
-
-
-def _assertion(failure: Failure) -> str | None:
-    found = re.match(_ASSERT, failure.code[-1].strip()) if failure.code else None
-    return found[1][:_LONGEST_SOURCE] if found and found[1].count("(") == found[1].count(")") else None
-
-
 def _stepped(failure: Failure) -> str | None:
     at = failure.place
     return "yes" if at and any(row < at.row for row in at.log.progress_rows()) else None
@@ -218,16 +164,6 @@ def _signal(failure: Failure) -> str | None:
 
 _OF_FAILURE: dict[str, Callable[[Failure], str | None]] = {
     "message": gist,
-    "place": _place,
-    "at": lambda failure: f" at {found}" if (found := _place(failure)) else "",
-    "line": lambda failure: _place(failure) or "the failing line",
-    "source": _source,
-    "library": _raising_library,
-    "direct": _direct,
-    "caller": _caller,
-    "entry": _entry,
-    "assertion": _assertion,
-    "innermost": lambda failure: place(failure.frames[-1]) if failure.frames else None,
     "ranked": lambda failure: None if failure.rank is None else "yes",
     "stepped": _stepped,
     "signal": _signal,
@@ -241,5 +177,5 @@ _OF_PATH: dict[str, Callable[[str], str | None]] = {
 }
 COMMON = frozenset(
     {*SITUATIONS, *LIBRARIES, *gpu_memory.SLOTS, *modules.SLOTS, *source.SLOTS, *_OF_FAILURE, *_OF_PATH}
-    | {*sizes.OF_SIZES, *sizes.OF_SHAPES, "change"}
+    | {*calls.SLOTS, *sizes.OF_SIZES, *sizes.OF_SHAPES, "change"}
 )

@@ -14,6 +14,7 @@ _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.P
 _LAYER = re.compile(
     r"self\.[\w.\[\]]+(?<!\.to)(?<!\.view)(?<!\.size)(?<!\.append)|(?!(?:len|int|float|range|list|print)$)\w+"
 )
+_PAIRING = re.compile(r"(?:where|masked_fill|add\w*|sub|mul|div|eq|max\w*|min\w*|lerp|copy|cosine_\w+)_?")  # "mul_"
 _DRAWS_A_WARNING = re.compile(r"\\|\d(?:and|else|for|i[fns]|not|or)")  # from Python's parser: "'\d'", "1if"
 
 Parts = Callable[[list[ast.AST], str | None], Iterator[ast.AST]]
@@ -32,7 +33,7 @@ def _owners(nodes: list[ast.AST], name: str | None) -> Iterator[ast.AST]:
 
 
 def _indexed(nodes: list[ast.AST], name: str | None) -> Iterator[ast.AST]:
-    subscripts = [node for node in nodes if isinstance(node, ast.Subscript)]
+    subscripts = [node for node in nodes if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice)]
     by_name = [node for node in subscripts if isinstance(node.slice, ast.Constant) and str(node.slice.value) == name]
     return (node.value for node in by_name or subscripts)
 
@@ -49,9 +50,14 @@ def _operands(side: int) -> Parts:
     def parts(nodes: list[ast.AST], _: str | None) -> Iterator[ast.AST]:
         pairs = [(left, right) for left, _, right in _operations(nodes)]
         pairs = [pair for pair in pairs if not any(isinstance(each, ast.Constant) for each in pair)]
-        return (pair[side] for pair in pairs if len(pairs) == 1)
+        is_alone = len(pairs) == 1 and not any(map(_also_pairs_values, nodes))
+        return (pair[side] for pair in pairs if is_alone)
 
     return parts
+
+
+def _also_pairs_values(node: ast.AST) -> bool:
+    return isinstance(node, ast.Compare) or (isinstance(node, ast.Attribute) and bool(_PAIRING.fullmatch(node.attr)))
 
 
 def _divisors(nodes: list[ast.AST], _: str | None) -> Iterator[ast.AST]:

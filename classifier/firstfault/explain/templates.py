@@ -8,6 +8,7 @@ from firstfault.explain.slots import Slots
 
 CONDITION = re.compile(r"\[([!\w| ]+)\] ")  # "[loading !vllm] ", "[vllm|sglang] "
 SLOT = re.compile(r"\{(\w+)(?:\|([^{}]*))?\}")  # "{module}", "{owner|the value}"
+_CLAUSE = re.compile(r"\{\{((?:[^{}]|\{\w+\})*)\}\}")  # "{{ ({a} against {b})}}"
 
 
 def holds(condition: str, slots: Slots) -> bool:
@@ -17,7 +18,7 @@ def holds(condition: str, slots: Slots) -> bool:
     )
 
 
-def applying(lines: Iterable[str], slots: Slots) -> Iterator[str]:
+def _applying(lines: Iterable[str], slots: Slots) -> Iterator[str]:
     """The lines whose condition holds, without it."""
     for line in lines:
         if not (condition := CONDITION.match(line)):
@@ -27,10 +28,15 @@ def applying(lines: Iterable[str], slots: Slots) -> Iterator[str]:
 
 
 def filled(lines: Iterable[str], slots: Slots) -> Iterator[str]:
-    """The lines whose condition holds and whose slots are all known, or have a default."""
-    for line in applying(lines, slots):
-        if all(slot[2] is not None or slots[slot[1]] is not None for slot in SLOT.finditer(line)):
-            yield "`".join(_fill(part, slots, bool(position % 2)) for position, part in enumerate(line.split("`")))
+    """The lines whose condition holds and whose slots are all known, but for those with a default or in a clause."""
+    for line in _applying(lines, slots):
+        kept = _CLAUSE.sub(lambda clause: clause[1] if _known(clause[1], slots) else "", line)
+        if _known(kept, slots):
+            yield "`".join(_fill(part, slots, bool(position % 2)) for position, part in enumerate(kept.split("`")))
+
+
+def _known(text: str, slots: Slots) -> bool:
+    return all(slot[2] is not None or slots[slot[1]] is not None for slot in SLOT.finditer(text))
 
 
 def _fill(part: str, slots: Slots, in_code: bool) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from functools import cache, cached_property
 
+from firstfault.explain import calls
 from firstfault.explain.failure import Failure
 from firstfault.explain.gist import own_rows
 from firstfault.normalise.quote import quote
@@ -33,6 +34,10 @@ class Texts:
         frames, code = self._failure.frames, self._failure.code or [""] * len(self._failure.frames)
         rows = (f"{frame.file} {frame.function}: {line[:200]}" for frame, line in zip(frames, code, strict=False))
         return "\n".join(rows).replace("\\", "/")
+
+    @cached_property
+    def calls(self) -> dict[str, str]:
+        return calls.facts(self._failure.frames, self._failure.code)
 
     @cached_property
     def _earlier(self) -> str:
