@@ -26,9 +26,7 @@ def test_lines_use_known_labels_slots_and_actions(label):
         own = {name for pattern in patterns for name in re.compile(pattern).groupindex}
         lines = [*problem.sentence, *problem.advice, *problem.action]
         assert problem.examples or problem.when, problem.name
-        conditions = " ".join(
-            [problem.when, *(found[1] for line in [*lines, *(problem.fixes or ())] if (found := CONDITION.match(line)))]
-        )
+        conditions = " ".join([problem.when, *(found[1] for line in lines if (found := CONDITION.match(line)))])
         used = {*re.findall(r"\w+", conditions), *(name for line in lines for name, _ in SLOT.findall(line))}
         assert used <= own | COMMON, problem.name
         assert {CONDITION.sub("", line) for line in problem.action} <= set(get_args(Action)), problem.name

@@ -33,7 +33,6 @@ class Problem:
     when: str = ""
     sentence: Sequence[str] = ()
     action: Sequence[str] = ()
-    fixes: Sequence[str] | None = None
 
     def slots_from(self, common: Slots) -> Slots:
         return common.with_patterns(self.slots, self.nearby_slots, self.earlier_slots, self.trace_slots)

@@ -33,6 +33,12 @@ _STOCK_HINT = re.compile(
     r"Try |Consider |Make sure|Check |Compile with|CUDA kernel errors|Search for|This (?:error|can|is|may|could|might)|"
     r"Set |Specify |Alternatively|Note|Supported |Exception raised from|frame #|Traceback|File \")"
 )
+# "Please set `use_cache=False`.", but not "Please report this to us."
+_REMEDY = re.compile(
+    r"(?:Please |Try |Consider |Use |Set |Pass |Make sure |You (?:can|should|must|may want to|need to) )"
+    r"(?!.*(?i:report|an issue|a bug|\bsee |refer to|visit|contact|the logs?\b|https?://|CUDA_LAUNCH_B|TORCH_USE_CUDA))"
+)
+_LONGEST_REMEDY = 200
 
 
 def own_rows(failure: Failure) -> list[str]:
@@ -63,6 +69,14 @@ def gist(failure: Failure) -> str:
         if _FACT.search(other) and not _STOCK_HINT.match(other) and len(opening) + len(other[:_KEPT_END]) < _LONGEST:
             opening = f"{opening} {other}"
     return _cut(opening.replace("`", "'"))
+
+
+def remedy(failure: Failure) -> str | None:
+    """The first instruction that follows the message's opening sentence, which the gist leaves out."""
+    rows = failure.text[:_MOST_READ].split("\n")[: 1 + _DETAIL_ROWS]
+    sentences = [part for row in rows for part in _SENTENCE_END.split(_tidied(row))][1:]
+    fitting = (each for each in sentences if len(each) <= _LONGEST_REMEDY and not each.endswith((":", ",")))
+    return next((each.rstrip(".!") for each in fitting if _REMEDY.match(each)), None)
 
 
 def _tidied(text: str) -> str:

@@ -7,7 +7,7 @@ OF_SIZES = ("smaller", "larger", "gap", "a_larger", "zero", "single", "near", "f
 OF_SHAPES = ("a", "b", "axis", "first_axis", "last_axis", "order", "ones", "fewer", "more", "leading", "per_sample")
 
 _NEAR = 0.03
-_MOST_FACTOR = 64
+_SMALL = 8
 _DIMENSION = re.compile(r"-?\d{1,20}|None|\?")  # "(None, 224, 224, 3)", "[?,10]", "[-1, 400]"
 
 Shape = list[int | None]
@@ -23,7 +23,8 @@ def compare_sizes(first: str | None, second: str | None) -> dict[str, str]:
     if smaller <= 1:
         return known | {"single" if smaller else "zero": "yes"}
     factor, remainder = divmod(larger, smaller)
-    if not remainder and 1 < factor <= _MOST_FACTOR:
+    # One size in `smaller` divides another by chance, so a small one is evidence only of a small factor.
+    if not remainder and factor > 1 and (factor <= _SMALL or smaller >= _SMALL):
         return known | {"factor": str(factor)} | ({"side": str(isqrt(factor))} if isqrt(factor) ** 2 == factor else {})
     return known | ({"near": "yes"} if larger - smaller <= max(1, _NEAR * larger) else {})
 

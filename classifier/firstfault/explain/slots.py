@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from firstfault.dialects.base import SIGNAL_NAMES, exit_code
 from firstfault.explain import calls, gpu_memory, modules, sizes, source
 from firstfault.explain.failure import Failure
-from firstfault.explain.gist import gist, own_rows
+from firstfault.explain.gist import gist, own_rows, remedy
 from firstfault.explain.texts import Texts, search_in
 from firstfault.frames import library_of
 
@@ -164,6 +164,7 @@ def _signal(failure: Failure) -> str | None:
 
 _OF_FAILURE: dict[str, Callable[[Failure], str | None]] = {
     "message": gist,
+    "remedy": remedy,
     "ranked": lambda failure: None if failure.rank is None else "yes",
     "stepped": _stepped,
     "signal": _signal,

@@ -21,7 +21,7 @@ Parts = Callable[[list[ast.AST], str | None], Iterator[ast.AST]]
 
 
 def _layers(nodes: list[ast.AST], _: str | None) -> Iterator[ast.AST]:
-    return (node for node in _callees(nodes, None) if _LAYER.fullmatch(ast.unparse(node)))
+    return (node for node in _callees(nodes, None) if isinstance(node, ast.Call) or _LAYER.fullmatch(ast.unparse(node)))
 
 
 def _callees(nodes: list[ast.AST], _: str | None) -> Iterator[ast.AST]:
