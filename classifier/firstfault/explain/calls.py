@@ -28,7 +28,10 @@ def facts(frames: Sequence[Frame], code: Sequence[str]) -> dict[str, str]:
     known = {"at": "", "line": "the failing line", "origin": "the failing line"}
     if not frames:
         return known
-    lines = [line.partition(" # ")[0].strip()[:_LONGEST_SOURCE] for line in code] or [""] * len(frames)
+
+    def source(position: int) -> str:
+        return code[position].partition(" # ")[0].strip()[:_LONGEST_SOURCE] if code else ""
+
     own = [position for position, frame in enumerate(frames) if is_own_code(frame.file)]
     last_own = own[-1] if own else -1
     deeper = [position for position in range(last_own + 1, len(frames)) if frames[position].function not in _PASS_ON]
@@ -36,13 +39,13 @@ def facts(frames: Sequence[Frame], code: Sequence[str]) -> dict[str, str]:
     raising = deeper[-1] if deeper and (len(deeper) == 1 or frames[deeper[-1]].function == "forward") else last_own
     known |= {"innermost": place(frames[-1]), "origin": place(frames[raising])}
     known["library"] = next(filter(None, (library_of(frames[position].file) for position in reversed(deeper))), "")
-    if raising >= max(deeper, default=0) and not lines[raising].startswith("raise"):
-        known["raising_source"] = lines[raising]
-    if (found := _ASSERT.match(lines[-1])) and found[1].count("(") == found[1].count(")"):
+    if raising >= max(deeper, default=0) and not source(raising).startswith("raise"):
+        known["raising_source"] = source(raising)
+    if (found := _ASSERT.match(source(-1))) and found[1].count("(") == found[1].count(")"):
         known["assertion"] = found[1]
     if own:
         here = place(frames[last_own])
-        known |= {"place": here, "line": here, "at": f" at {here}", "source": lines[last_own]}
+        known |= {"place": here, "line": here, "at": f" at {here}", "source": source(last_own)}
         known |= {"origin": f"{known['origin']} (reached from {here})"} if raising > last_own else {}
         known |= {} if deeper else {"direct": "yes"}
         known |= _around(frames, own)

@@ -1,7 +1,6 @@
 """The summary: who failed, how, where in the job's own code, and what the message says."""
 
 import re
-from pathlib import PureWindowsPath
 
 from firstfault.diagnosis import Frame
 from firstfault.explain.failure import Failure
@@ -33,7 +32,8 @@ def plural(predicate: str) -> str:
 
 
 def place(frame: Frame) -> str:
-    return f"{PureWindowsPath(frame.file).name}:{frame.line}"
+    name = frame.file.rpartition("/")[2].rpartition("\\")[2]
+    return f"{name}:{frame.line}"
 
 
 def _plain_predicate(failure: Failure) -> str:

@@ -94,11 +94,11 @@ class Slots:
             (in_message, lambda pattern, name: search_in(pattern, name, texts.message)),
             (nearby, lambda pattern, name: search_in(pattern, name, texts.nearby)),
             (earlier, texts.last_earlier),
-            (in_trace, lambda pattern, name: search_in(pattern, name, texts.trace)),
+            (in_trace, texts.in_trace),
         )
         return slots
 
-    def __getitem__(self, name: str) -> str | None:
+    def get(self, name: str) -> str | None:
         if name not in self._values:
             self._values[name] = self._find(name)
         return self._values[name]
@@ -116,7 +116,7 @@ class Slots:
     def _common(self, name: str) -> str | None:
         failure = self._failure
         if name in SITUATIONS:
-            return name if failure.frames and re.search(SITUATIONS[name], self._texts.trace) else None
+            return name if self._texts.in_trace(SITUATIONS[name], 0) else None
         if name in LIBRARIES:
             return name if any(name in (library_of(frame.file) or "") for frame in failure.frames) else None
         if name in gpu_memory.SLOTS:
@@ -124,17 +124,17 @@ class Slots:
         if name in modules.SLOTS:
             return self._module.get(name)
         if name == "change":
-            return modules.change(self["module"], self["kind"], self["name"])
+            return modules.change(self.get("module"), self.get("kind"), self.get("name"))
         if name in sizes.OF_SIZES:
-            return sizes.compare_sizes(self["a"], self["b"]).get(name)
+            return sizes.compare_sizes(self.get("a"), self.get("b")).get(name)
         if name in calls.SLOTS:
             return self._texts.calls.get(name)
         if name == "layer":
-            return source.part(name, self["source"] or "", None) if self["calls_layer"] else None
+            return source.part(name, self.get("source") or "", None) if self.get("calls_layer") else None
         if name in source.SLOTS:
-            return source.part(name, self["raising_source"] or "", self["name"])
+            return source.part(name, self.get("raising_source") or "", self.get("name"))
         if name in _OF_PATH:
-            return _OF_PATH[name](path) if (path := self["path"]) else None
+            return _OF_PATH[name](path) if (path := self.get("path")) else None
         return _OF_FAILURE[name](failure) if name in _OF_FAILURE else None
 
     @cached_property
@@ -143,11 +143,11 @@ class Slots:
 
     @cached_property
     def _module(self) -> dict[str, str]:
-        return modules.facts(self["module"] or "", self._failure.frames)
+        return modules.facts(self.get("module") or "", self._failure.frames)
 
     @cached_property
     def _shapes(self) -> dict[str, str]:
-        return sizes.compare_shapes(self["wanted"], self["got"], self["elements"])
+        return sizes.compare_shapes(self.get("wanted"), self.get("got"), self.get("elements"))
 
 
 def _stepped(failure: Failure) -> str | None:

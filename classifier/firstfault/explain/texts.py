@@ -13,8 +13,11 @@ _MOST_NEARBY = 12_000
 _FIRST_ROWS = 40
 _LAST_ROWS = 300
 _LONGEST_ROW = 300
+_IN_LAST_ROW = r".*\Z"
 _LONG_WORD = re.compile(r"(?<!\S)(\S{300})\S+")  # a base64 blob, on which a slot's pattern would take quadratic time
 _PHRASES = re.compile(r"""\(\?P<\w+>((?:[\w '"`|:,=/<>!%&@#;~-]|\\[^\w|])+)\)""")  # "(?P<none>NoneType|got None)"
+
+_OPENING = re.compile(r"[\w '\":,=/-]+(?![?*{])")  # "size mismatch for " in "size mismatch for (?P<weight>\S+)"
 
 
 class Texts:
@@ -30,7 +33,7 @@ class Texts:
         return "\n".join([self._failure.text, *self._failure.chain, *self._failure.before()])[:_MOST_NEARBY]
 
     @cached_property
-    def trace(self) -> str:
+    def _trace(self) -> str:
         frames, code = self._failure.frames, self._failure.code or [""] * len(self._failure.frames)
         rows = (f"{frame.file} {frame.function}: {line[:200]}" for frame, line in zip(frames, code, strict=False))
         return "\n".join(rows).replace("\\", "/")
@@ -49,6 +52,13 @@ class Texts:
         rows = (*range(first), *range(max(first, row - _LAST_ROWS), row))
         return "\n".join(log.line(each).text[:_LONGEST_ROW] for each in rows)
 
+    def in_trace(self, pattern: str, name: str | int) -> str | None:
+        if not self._failure.frames:
+            return None
+        if pattern.endswith(_IN_LAST_ROW) and r"\n" not in pattern:
+            return search_in(pattern.removesuffix(_IN_LAST_ROW), name, self._trace.rpartition("\n")[2])
+        return search_in(pattern, name, self._trace)
+
     def last_earlier(self, pattern: str, name: str) -> str | None:
         """The value is taken from the matching rows once they are masked."""
         text = self._earlier
@@ -59,14 +69,18 @@ class Texts:
         return search_in(pattern, name, quote(text[text.rfind("\n", 0, found.start()) + 1 : end if end > 0 else None]))
 
 
-def search_in(pattern: str, name: str, text: str) -> str | None:
-    """A pattern that only lists phrases is not compiled, since that takes most of a first answer's time."""
-    if phrases := _phrases(pattern):
-        return min((each for each in phrases if each in text), key=text.find, default=None)
-    return found[name] if (found := re.search(pattern, text)) else None
+def search_in(pattern: str, name: str | int, text: str) -> str | None:
+    """A pattern is compiled only where it must be, since that takes most of a first answer's time."""
+    phrases, needed = _plain_parts(pattern)
+    if phrases:
+        return min([each for each in phrases if each in text], key=text.find, default=None)
+    return found[name] if needed in text and (found := re.search(pattern, text)) else None
 
 
 @cache
-def _phrases(pattern: str) -> list[str]:
-    found = _PHRASES.fullmatch(pattern)
-    return found[1].replace("\\", "").split("|") if found and "\\\\" not in pattern else []
+def _plain_parts(pattern: str) -> tuple[list[str], str]:
+    """The phrases, if the pattern only lists some; otherwise the words that it must start with, if any."""
+    if (found := _PHRASES.fullmatch(pattern)) and "\\\\" not in pattern:
+        return found[1].replace("\\", "").split("|"), ""
+    opening = None if "|" in pattern else _OPENING.match(pattern)
+    return [], opening[0] if opening else ""
