@@ -24,6 +24,7 @@ _ENVIRONMENT = re.compile(r"(?<![\w.:/-])/[^\s'\"]{1,300}?/(?:site|dist)-package
 # "/mnt/team/me/project/data/train.json"; group 1 is its last three parts
 _LONG_PATH = re.compile(r"(?<![\w.:/-])(?=[^\s'\"]{90})(?:/[^\s/'\"]+){2,}((?:/[^\s/'\"]+){3})")
 _LONG_LIST = re.compile(r"""((?:['"][^'" ]+['"], ){3}['"][^'" ]+['"])(?:, ['"][^'" ]+['"]){2,}""")  # 'a', 'b', 'c', ...
+_MANY_NUMBERS = re.compile(r"(?<![\d.])((?:-?[\d.]+, ){6})(?:-?[\d.]+, ){6,}")  # "1, 1152, 278, 2183, 1881, 1426, ..."
 _MANGLED = re.compile(r"(\b_Z\w{58})\w+")  # "_ZN3c104cuda29c10_cuda_check_implementationEiPKcS2_ib..."
 _SENTENCE_END = re.compile(r"(?<=[\w)\]'\"`][.!?])(?<!e\.g\.)(?<!i\.e\.) +(?=[A-Z`])")  # "full. Tried"
 _FACT = re.compile(r"\d|['\"`]\S|\w_\w| --\w")  # "got 100", "'text'", "num_classes", " --fp16"
@@ -68,11 +69,13 @@ def gist(failure: Failure) -> str:
     for other in others:
         if _FACT.search(other) and not _STOCK_HINT.match(other) and len(opening) + len(other[:_KEPT_END]) < _LONGEST:
             opening = f"{opening} {other}"
+    if not _FACT.search(opening) and (instruction := remedy(failure)) and _FACT.search(instruction):
+        opening = f"{opening} {instruction}"  # "Please make sure you have `sentencepiece` installed"
     return _cut(opening.replace("`", "'"))
 
 
 def remedy(failure: Failure) -> str | None:
-    """The first instruction that follows the message's opening sentence, which the gist leaves out."""
+    """The first instruction that follows the message's opening sentence."""
     rows = failure.text[:_MOST_READ].split("\n")[: 1 + _DETAIL_ROWS]
     sentences = [part for row in rows for part in _SENTENCE_END.split(_tidied(row))][1:]
     fitting = (each for each in sentences if len(each) <= _LONGEST_REMEDY and not each.endswith((":", ",")))
@@ -81,6 +84,7 @@ def remedy(failure: Failure) -> str | None:
 
 def _tidied(text: str) -> str:
     text = _LONG_LIST.sub(r"\1, …", _ENVIRONMENT.sub("", " ".join(text.split())))
+    text = _MANY_NUMBERS.sub(r"\1…, ", text) if len(text) > _KEPT_END else text
     return _MANGLED.sub(r"\1…", _LONG_PATH.sub(r"…\1", text))
 
 

@@ -14,10 +14,7 @@ _OWN_TEXT = ("how_to_get", "change")  # from modules.toml, not from a log
 
 def holds(condition: str, slots: Slots) -> bool:
     """Each term must hold: `a` if that slot has a value, `!a` if it has none, `a|b` if either has."""
-    for term in condition.split():
-        if any(map(slots.get, term.lstrip("!").split("|"))) == (term[0] == "!"):
-            return False
-    return True
+    return all(any(map(slots.get, term.lstrip("!").split("|"))) != (term[0] == "!") for term in condition.split())
 
 
 def filled(lines: Iterable[str], slots: Slots) -> Iterator[str]:
