@@ -31,10 +31,12 @@ def first_copy(message: Message, first_out: Exited | None) -> Place:
     if len(message.copies) == 1 or isinstance(message, Exited) or message.place not in message.copies:
         return message.place
     copies = message.copies[:_MOST_COPIES_TIMED]
-    if timed := [(time, position) for position, place in enumerate(copies) if (time := place.time) is not None]:
-        return copies[min(timed)[1]] if message.place.time is not None else message.place
-    rank = first_out.process.rank if first_out else None
-    return next((place for place in copies if rank is not None and place.rank == rank), message.place)
+    timed = ((time, position) for position, place in enumerate(copies) if (time := place.time) is not None)
+    if message.place.time is not None:
+        return copies[earliest[1]] if (earliest := min(timed, default=None)) else message.place
+    if not first_out or (rank := first_out.process.rank) is None or any(timed):
+        return message.place
+    return next((place for place in copies if place.rank == rank), message.place)
 
 
 def process_of(message: Message, place: Place, role: str, first_out: Exited | None) -> Process:
