@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from firstfault.read.alarms import grave
+from firstfault.read.alarms import GRAVE
 from firstfault.timeline.places import Rows
 from firstfault.timeline.process import WARNING
 from firstfault.timeline.times import states_day
@@ -30,7 +30,7 @@ def last_steps(log: Rows, count: int | None = None) -> list[Step]:
             undated += 1
         elif not steps or steps[-1].time - time >= 1:
             line, undated = log.line(row), 0
-            if line.severity < WARNING and not line.from_system and not grave([line.text.encode(errors="replace")]):
+            if line.severity < WARNING and not line.from_system and not GRAVE.is_in(line.text.encode(errors="replace")):
                 steps.append(Step(time, row))
         if len(steps) == count or undated > _MOST_UNDATED:
             break

@@ -34,7 +34,7 @@ def progress_pattern() -> LinePattern:
 
 
 def shows_progress(raw: bytes) -> bool:
-    return bool(progress_pattern().first_offsets(raw + b"\n", 1))
+    return progress_pattern().is_in(raw)
 
 
 def steps_between(log: LogText, first: int, last: int, seen: set[bytes] | None = None) -> int:

@@ -31,6 +31,9 @@ class LinePattern(Scanner):
         self.scan(data, lambda _id, _start, end, _flags, _context: add(end))
         return ends.searchsorted(np.array(found, dtype=np.int64) - 1)
 
+    def is_in(self, text: bytes) -> bool:
+        return bool(self.first_offsets(text + b"\n", 1))
+
     def first_offsets(self, data: bytes, limit: int) -> list[int]:
         """Where the first `limit` matching lines end."""
         found: list[int] = []

@@ -93,7 +93,7 @@ class Column:
             return self.kind == "mark" and not is_constant
         if self.share(_PROGRESS) > 0.5 and not (is_constant and self.kind == "[]"):
             return True
-        if self.share(_LABEL) < 1 and ALARM.first_offsets(b" ".join(self.values) + b"\n", 1):
+        if self.share(_LABEL) < 1 and ALARM.is_in(b" ".join(self.values)):
             return True
         named = (value.partition(b" ")[0] for value in self.values) if self.kind == "program" else self.values
         wordings = {value.translate(None, _DIGITS) for value in named}

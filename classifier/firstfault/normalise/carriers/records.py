@@ -63,9 +63,7 @@ def levels_are_own(texts: list[bytes], levels: list[str | None]) -> bool:
     if len(stated) >= _FEWEST_TO_JUDGE and len({level for _, level in stated}) == 1:
         return False
     errors = [text for text, level in stated if level == "ERROR"][:_MOST_JUDGED]
-    if len(errors) >= _FEWEST_TO_JUDGE and 2 * sum(bool(ALARM.first_offsets(text + b"\n", 1)) for text in errors) < len(
-        errors
-    ):
+    if len(errors) >= _FEWEST_TO_JUDGE and 2 * sum(map(ALARM.is_in, errors)) < len(errors):
         return False
     no_error = re.compile(_NO_ERROR).match
     return not any(text.startswith(b'  File "') or (level == "ERROR" and no_error(text)) for text, level in stated)
