@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 
@@ -36,7 +35,6 @@ class LogRows:
         self.is_system = False
         self._roster, self._date = roster, date
         self._parsed: dict[int, Line] = {}
-        self._parsed_raw: dict[bytes, Line] = {}
         self.sections: list[tuple[int, int, Process]] = []
 
     def __len__(self) -> int:
@@ -65,14 +63,14 @@ class LogRows:
         rows = [(self.line_number(at), printed[at]) for at in shown]
         return partial(_as_text, rows)
 
+    def printed(self, first: int, last: int) -> str:
+        return self.data[self.start(first) : self.start(last)].decode(errors="replace")
+
     def readable(self, raw: bytes) -> str:
         return readable(raw)
 
     def parse(self, raw: bytes) -> Line:
-        """Kept, since a traceback's rows are read for its frames and again to be quoted. Do not change the result."""
-        if (line := self._parsed_raw.get(raw)) is None:
-            line = self._parsed_raw[raw] = parse_line(raw)
-        return line
+        return parse_line(raw)
 
     def line(self, row: int) -> Line:
         if (line := self._parsed.get(row)) is None:
@@ -84,14 +82,14 @@ class LogRows:
         line, origin = parse_line(self.text.raw(row)), self.text.origin(row)
         if origin is not NO_ORIGIN:
             carried = Process(origin.rank, host=origin.node, pod=origin.pod)
-            line.process = line.process if carried == UNKNOWN_PROCESS else line.process.filled_from(carried)
-            line.time, line.severity = origin.time or line.time, line.severity or origin.severity
-        if self.named is not UNKNOWN_PROCESS:
-            line.process = line.process.filled_from(self.named)
-        return line
+            process = line.process if carried == UNKNOWN_PROCESS else line.process.filled_from(carried)
+            line = line._replace(
+                process=process, time=origin.time or line.time, severity=line.severity or origin.severity
+            )
+        return line if self.named is UNKNOWN_PROCESS else line._replace(process=line.process.filled_from(self.named))
 
     def amend(self, row: int, **changes: object) -> None:
-        self._parsed[row] = replace(self.line(row), **changes)  # type: ignore[arg-type]
+        self._parsed[row] = self.line(row)._replace(**changes)  # type: ignore[arg-type]
 
     def attribute(self, first: int, last: int, process: Process) -> None:
         """Puts rows down to a process. Calls come in the order of their rows."""

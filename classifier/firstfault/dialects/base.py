@@ -30,6 +30,7 @@ GOES_ON = re.compile(
 )
 """How a program says that it goes on after an error."""
 _SHELL_SIGNAL_BASE = 128
+_NUMBERED = ("rank", "local_rank", "task", "pid")
 
 
 class Source(Rows, Protocol):
@@ -96,11 +97,13 @@ class Dialect:
 
 def process_in(found: re.Match[str]) -> Process:
     """From the groups that are named for the fields of `Process`."""
-    named = {name: value for name, value in found.groupdict().items() if value and name in Process._fields}
-    return Process(**{name: int(value) if name in NUMBERED else value for name, value in named.items()})  # type: ignore[arg-type]
+    return process_named(
+        {name: value for name, value in found.groupdict().items() if value and name in Process._fields}
+    )
 
 
-NUMBERED = ("rank", "local_rank", "task", "pid")
+def process_named(fields: Mapping[str, str]) -> Process:
+    return Process(**{name: int(value) if name in _NUMBERED else value for name, value in fields.items()})  # type: ignore[arg-type]
 
 
 def exit_code_in(found: re.Match[str]) -> int | None:

@@ -1,6 +1,7 @@
 """Turns a printed row into clean text, and into a `Line`."""
 
 import re
+from functools import lru_cache
 
 from firstfault.normalise.colours import ESCAPE, SPELLED_COLOUR
 from firstfault.normalise.prefixes import cut_in, split_prefix
@@ -59,7 +60,12 @@ def _buried_exception(raw: bytes) -> int:
 
 
 def parse_line(raw: bytes) -> Line:
-    line = split_prefix(readable(raw).rstrip())
+    return _parsed(readable(raw).rstrip())
+
+
+@lru_cache(maxsize=1024)  # a traceback's rows are read for its frames and again to be quoted
+def _parsed(text: str) -> Line:
+    line = split_prefix(text)
     bars = list(_PROGRESS_BAR.finditer(line.text)) if "/" in line.text else None
     cut = bars[-1].end() if bars else cut_in(line.text)
     return split_prefix(line.text[cut:]) if cut else line

@@ -6,8 +6,8 @@ from itertools import compress, count
 from typing import Any, NamedTuple
 
 from firstfault.dialects import dialects
-from firstfault.dialects.base import NUMBERED
-from firstfault.timeline.process import ERROR, FATAL, INFO, WARNING, Line, Process
+from firstfault.dialects.base import process_named
+from firstfault.timeline.process import ERROR, FATAL, INFO, UNKNOWN_PROCESS, WARNING, Line
 
 _LEVEL = r"DEBUG|INFO|NOTICE|WARN(?:ING)?|ERROR|CRITICAL|FATAL"
 LOGGERS = {
@@ -57,17 +57,16 @@ def split_prefix(text: str) -> Line:
     assert prefix  # every part of the pattern is optional
     rest = text[prefix.end() :]
     message = rest.lstrip()
-    line = Line(message.rstrip("` ") if "`" in prefix[0] else message, len(rest) - len(message))
-    if prefix.lastindex:
-        _read_prefix(prefix, grammar.fields, line)
+    shown, indent = message.rstrip("` ") if "`" in prefix[0] else message, len(rest) - len(message)
+    line = _with_prefix(shown, indent, prefix, grammar.fields) if prefix.lastindex else Line(shown, indent)
     if line.severity < WARNING and "arn" in message[:40].lower() and _WARNING.match(message):
-        line.severity = WARNING
+        line = line._replace(severity=WARNING)
     elif message.startswith("NCCL WARN"):  # NCCL has no higher level
-        line.severity = ERROR
+        line = line._replace(severity=ERROR)
     if "ank" in message and line.process.rank is None:
         patterns = (pattern for sign, pattern in grammar.mentions.items() if sign in message)
         if named := next(filter(None, (re.search(pattern, message) for pattern in patterns)), None):
-            line.process = line.process._replace(rank=int(named["rank"]))
+            line = line._replace(process=line.process._replace(rank=int(named["rank"])))
     return line
 
 
@@ -79,19 +78,16 @@ def cut_in(text: str) -> int:
     return 0
 
 
-def _read_prefix(prefix: re.Match[str], fields: list[str], line: Line) -> None:
+def _with_prefix(text: str, indent: int, prefix: re.Match[str], fields: list[str]) -> Line:
     values = prefix.groups()
     # Where prefixes are stacked, the one nearest the message is its writer's own.
     groups = sorted(compress(count(1), values), key=prefix.start)
     found: dict[str, Any] = {fields[group - 1]: values[group - 1] for group in groups}
-    line.tag, line.time, line.from_system = found.pop("tag", None), found.pop("time", None), "system" in found
-    found.pop("system", None)
+    tag, time, level = found.pop("tag", None), found.pop("time", None), found.pop("level", None)
+    from_system = bool(found.pop("system", None))
     if glog := found.pop("glog_time", None):  # the month, the day and the clock: "314 03:31:02"
-        line.time = f"{glog[:-11]:0>2}-{glog[-11:]}"
-    if level := found.pop("level", None):
-        line.severity = _SEVERITIES[level[0].upper()]
+        time = f"{glog[:-11]:0>2}-{glog[-11:]}"
     if likely_rank := found.pop("likely_rank", None):
         found.setdefault("rank", likely_rank)
-    if found:
-        found |= {name: int(found[name]) for name in NUMBERED if name in found}
-        line.process = Process(**found)
+    process = process_named(found) if found else UNKNOWN_PROCESS
+    return Line(text, indent, process, time, _SEVERITIES[level[0].upper()] if level else 0, tag, from_system)

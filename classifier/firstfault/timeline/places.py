@@ -37,6 +37,9 @@ class Rows(Protocol):
     def surroundings(self, row: int) -> Callable[[], list[tuple[int, str]]]:
         """Gives the rows around one as printed, with their line numbers, from a copy that lets the log go."""
 
+    def printed(self, first: int, last: int) -> str:
+        """The rows from `first` up to `last`, with their prefixes. Far quicker than `line` for each."""
+
     def progress_rows(self) -> list[int]:
         """The last rows that report a step."""
 

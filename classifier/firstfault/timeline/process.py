@@ -1,6 +1,5 @@
 """What is known of a process, and of a line that it printed."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 INFO, WARNING, ERROR, FATAL = 1, 2, 3, 4
@@ -32,8 +31,7 @@ class Process(NamedTuple):
 UNKNOWN_PROCESS = Process()
 
 
-@dataclass(slots=True)
-class Line:
+class Line(NamedTuple):
     """A printed line, with its prefixes taken off and read."""
 
     text: str
