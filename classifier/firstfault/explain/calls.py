@@ -36,7 +36,7 @@ def facts(frames: Sequence[Frame], code: Sequence[str]) -> dict[str, str]:
     last_own = own[-1] if own else -1
     deeper = [position for position in range(last_own + 1, len(frames)) if frames[position].function not in _PASS_ON]
     # Names deep in a library mean nothing to the user. Those in a model's forward pass are its inputs.
-    raising = deeper[-1] if deeper and (len(deeper) == 1 or frames[deeper[-1]].function == "forward") else last_own
+    raising = deeper[-1] if deeper and frames[deeper[-1]].function == "forward" else last_own
     known |= {"innermost": place(frames[-1]), "origin": place(frames[raising])}
     known["library"] = next(filter(None, (library_of(frames[position].file) for position in reversed(deeper))), "")
     if raising >= max(deeper, default=0) and not source(raising).startswith("raise"):
