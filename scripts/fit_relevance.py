@@ -47,7 +47,7 @@ def read_jobs(folder: Path, classifier: Classifier) -> list[Job]:
         diagnosis = classifier.classify_path(log.path)
         meaning = replace(guess(bundle, diagnosis.masked), label=diagnosis.label)
         situation = Situation(diagnosis.advice, diagnosis.libraries)
-        pairs = corpus.pairs(meaning, situation) if known.is_worth_looking_up(meaning) else []
+        pairs = list(corpus.pairs(meaning, situation)) if known.is_worth_looking_up(meaning) else []
         verdicts = dict.fromkeys(row["on_topic"], True) | dict.fromkeys(row["off_topic"], False)
         jobs.append(Job(owner_of(log.truth.source), log.truth.label, pairs, verdicts))
     return jobs

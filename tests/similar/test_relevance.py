@@ -60,7 +60,7 @@ def test_a_fix_for_one_of_several_causes_is_shown_only_where_the_advice_agrees(s
 
 def test_a_fix_that_helps_most_needs_no_advice_and_one_that_helps_few_is_left_out(shown):
     reports = [
-        report(title, fix, helps, message=UNUSED, problem="unused-parameters")
+        report(title, fix, helps, message=UNUSED, problem="reduction-not-finished")
         for title, fix, helps in [("theirs", "Pull the latest commit.", "few"), ("flag", "Pass the flag.", "most")]
     ]
 
@@ -68,7 +68,7 @@ def test_a_fix_that_helps_most_needs_no_advice_and_one_that_helps_few_is_left_ou
 
 
 def test_another_librarys_fix_is_shown_only_to_a_job_that_uses_it(shown):
-    reports = [report("engine", "Lower the batch of sequences that the engine runs at once.", stack=["vllm"])]
+    reports = [report("engine", "Lower the batch size that the engine runs at once.", stack=["vllm"])]
 
     assert shown(reports, [FULL], ["lightning", "torch"]) == []
     assert shown(reports, [FULL], ["vllm", "torch"]) == ["engine"]
@@ -82,3 +82,27 @@ def test_a_report_of_another_message_is_not_shown_whatever_its_fix(shown):
 
 def test_the_weights_are_those_of_the_features():
     assert list(json.loads(WEIGHTS.read_bytes())) == ["bias", *Features._fields]
+
+
+def test_a_report_with_no_fix_is_not_shown_for_a_message_with_many_causes(shown):
+    reports = [report("open", None), *(report(f"cause-{n}", "Something unrelated.") for n in range(4))]
+
+    assert shown(reports, [FULL]) == []
+
+
+def test_a_report_with_no_fix_is_shown_only_where_none_has_one(shown):
+    unused = {"message": UNUSED, "problem": "reduction-not-finished"}
+    still_open = [report(f"Expected to have finished reduction {n}", None, **unused) for n in range(2)]
+
+    assert shown(still_open, message=UNUSED) == ["Expected to have finished reduction 0"]
+    assert shown([*still_open, report("flag", "Pass the flag.", "most", **unused)], message=UNUSED) == ["flag"]
+
+
+def test_a_fix_for_another_module_is_not_shown_though_the_advice_agrees(shown):
+    def missing(module):
+        return f"ModuleNotFoundError: No module named '{module}'"
+
+    reports = [report("decord", "Run pip install decord.", "most", message=missing("decord"), problem="no-module")]
+
+    assert shown(reports, ["Run pip install decord."], message=missing("decord")) == ["decord"]
+    assert shown(reports, ["Run pip install psutil."], message=missing("psutil")) == []

@@ -10,13 +10,13 @@ def test_issues_are_about_the_same_problem_and_one_with_a_fix_leads(classifier):
     assert "lfs" in issues[0].fix.lower()
 
 
-def test_a_missing_module_matches_only_that_module(classifier):
-    def titles(module):
+def test_a_missing_module_gets_no_fix_that_installs_another(classifier):
+    def fixes(module):
         diagnosis = classifier.classify_text(traceback(f"ModuleNotFoundError: No module named '{module}'"))
-        return [issue.title for issue in diagnosis.similar_issues]
+        return [issue.fix or "" for issue in diagnosis.similar_issues]
 
-    assert titles("selective_scan_cuda")
-    assert titles("our_own_helpers") == []
+    assert "mamba" in fixes("selective_scan_cuda")[0]
+    assert [fix for fix in fixes("our_own_helpers") if "mamba" in fix or "opencv" in fix] == []
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ It is a logistic regression, whose weights `scripts/fit_relevance.py` fits to ju
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from operator import mul
 from pathlib import Path
@@ -15,13 +15,13 @@ from typing import NamedTuple
 from firstfault.diagnosis import SimilarIssue
 from firstfault.model.bundle import TextModel
 from firstfault.model.guess import Guess
-from firstfault.similar.reports import CorpusReport, most_alike, spaced, words
+from firstfault.similar.reports import CorpusReport, Words, most_alike, spaced, words
 from firstfault.similar.wording import subject
 
 WEIGHTS = Path(__file__).with_name("relevance.json")
 
 # One good link is most of the gain, so a further one must be surer.
-_LEAST_FOR_THE_FIRST = 0.55
+_LEAST_FOR_THE_FIRST = 0.62
 _LEAST_FOR_ANOTHER = 0.8
 _FEWEST_WORDS = 0.1
 _SHARE_OF_THE_NEAREST = 0.3
@@ -36,91 +36,99 @@ class Situation(NamedTuple):
 
 
 class Features(NamedTuple):
-    likeness: float
-    """Of the message to the nearest report of the same problem."""
+    beside_the_nearest: float
+    """The message's likeness to this report's problem, as a share of its likeness to the nearest problem."""
     vote: float
-    """That problem's share among the reports that are like the message."""
+    """The problem's share among the reports that are like the message."""
     problem_named: float
-    """The share of the words in the problem's name that the message or the advice has."""
+    title_named: float
+    """The shares of the words in the problem's name, and in the title, that the message or the advice has."""
     same_label: bool
     generic: bool
-    """The message's label is the one for what has no narrower label."""
-    other_subject: bool
-    """The report is about another module, name or file."""
-    helps_some: bool
-    helps_few: bool
-    no_fix: bool
-    no_fix_one_cause: float
-    """For a report with no fix: the share of its problem's fixes that help most."""
-    agreement: float
-    """Of the fix with the line of advice that is most like it."""
+    stopped: bool
+    """The role of the message's label."""
     other_library: bool
-    """It is about libraries that neither the message nor the job names."""
-    helps_some_of_other_library: bool
+    """It is about libraries that neither the message nor the traceback names."""
+    helps_most: bool
+    likeness_unless_some: float
+    """Of the two messages. For a fix that helps only some, the situation counts and the wording does not."""
+    agreement: float
+    """Of the fix with the first line of advice, by their words."""
+    agreement_if_some: float
+    no_fix: bool
+    one_cause_if_no_fix: float
+    """The share of the problem's fixes that help most."""
 
 
 class Corpus:
     def __init__(self, model: TextModel) -> None:
         self._model = model
-        self._report = cache(
-            lambda entry: CorpusReport.of(model.corpus.records[entry], str(model.corpus.labels[entry]))
-        )
+        self._report = cache(self._read)
 
     def on_topic(self, guess: Guess, situation: Situation) -> list[SimilarIssue]:
-        """Best first."""
-        bias, weights = _weights()
-        return chosen(
-            [(_sigmoid(bias + sum(map(mul, weights, row))), each) for each, row in self.pairs(guess, situation)]
-        )
+        return chosen([(_chance(features), report) for report, features in self.pairs(guess, situation)])
 
-    def pairs(self, guess: Guess, situation: Situation) -> list[tuple[CorpusReport, Features]]:
-        """The reports that are like the message, each with what its relevance is judged by."""
-        entries, cosines = guess.matches.entries, guess.matches.lexical
-        floor = max(_FEWEST_WORDS, _SHARE_OF_THE_NEAREST * cosines.max(initial=0))
-        by_problem: dict[str, list[tuple[CorpusReport, float]]] = defaultdict(list)
-        for entry, cosine in most_alike(entries, cosines, floor):
-            report = self._report(entry)
-            by_problem[report.problem].append((report, cosine))
-        votes = [sum(cosine**_VOTE_POWER for _, cosine in each) for each in by_problem.values()]
-
-        label = self._model.taxonomy.get(guess.label)
-        advice = [words(line) for line in situation.advice]
-        said, in_use = words(guess.masked).union(*advice), spaced(" ".join([guess.masked, *situation.libraries]))
-        about = subject(guess.masked)
-        pairs = []
-        for reports, vote in zip(by_problem.values(), votes, strict=True):
+    def pairs(self, guess: Guess, situation: Situation) -> Iterator[tuple[CorpusReport, Features]]:
+        """The reports that may be on topic, each with what that is judged by."""
+        problems = self._by_problem(guess)
+        votes = [sum(cosine**_VOTE_POWER for _, cosine in reports) for reports in problems]
+        all_votes = sum(votes)
+        role = label.role if (label := self._model.taxonomy.get(guess.label)) else None
+        about, in_use = subject(guess.masked), spaced(" ".join([guess.masked, *situation.libraries]))
+        advised, said = words(" ".join(situation.advice[:1])), words(" ".join([guess.masked, *situation.advice]))
+        for reports, vote in zip(problems, votes, strict=True):
             nearest, cosine = reports[0]
-            named = len(nearest.problem_words & said) / max(len(nearest.problem_words), 1)
+            named = _share(nearest.problem_words, said)
+            of_problem = cosine / problems[0][0][1], vote / all_votes, named
             helped = [report.helps for report, _ in reports if report.fix]
             one_cause = (helped.count("most") + 0.5) / (len(helped) + 1)
-            for report, _ in reports:
-                other_library = bool(report.stack) and not any(name in in_use for name in report.stack)
+            for report, likeness in reports:
+                if report.helps == "few" or (report.subject not in (about, None) and report.only_for_its_subject):
+                    continue
+                agreement = _cosine(report.fix_words, advised)
                 features = Features(
-                    likeness=math.sqrt(cosine),
-                    vote=vote / sum(votes),
-                    problem_named=named,
+                    *of_problem,
+                    title_named=_share(report.title_words, said),
                     same_label=report.label == guess.label,
-                    generic=bool(label and label.role == "generic"),
-                    other_subject=report.subject not in (about, None),
-                    helps_some=report.helps == "some",
-                    helps_few=report.helps == "few",
+                    generic=role == "generic",
+                    stopped=role == "stop",
+                    other_library=bool(report.stack) and not any(name in in_use for name in report.stack),
+                    helps_most=report.helps == "most",
+                    likeness_unless_some=0.0 if report.helps == "some" else likeness,
+                    agreement=agreement,
+                    agreement_if_some=agreement if report.helps == "some" else 0.0,
                     no_fix=not report.fix,
-                    no_fix_one_cause=0.0 if report.fix else one_cause,
-                    agreement=max((_cosine(report.fix_words, line) for line in advice), default=0.0),
-                    other_library=other_library,
-                    helps_some_of_other_library=report.helps == "some" and other_library,
+                    one_cause_if_no_fix=0.0 if report.fix else one_cause,
                 )
-                pairs.append((report, features))
-        return pairs
+                yield report, features
+
+    def _by_problem(self, guess: Guess) -> list[list[tuple[CorpusReport, float]]]:
+        """Each problem's reports with their cosines, nearest first."""
+        entries, cosines = guess.matches.entries, guess.matches.lexical
+        floor = max(_FEWEST_WORDS, _SHARE_OF_THE_NEAREST * cosines.max(initial=0))
+        problems = defaultdict(list)
+        for entry, cosine in most_alike(entries, cosines, floor):
+            report = self._report(entry)
+            problems[report.problem].append((report, cosine))
+        return list(problems.values())
+
+    def _read(self, entry: int) -> CorpusReport:
+        return CorpusReport.of(self._model.corpus.records[entry], str(self._model.corpus.labels[entry]))
 
 
 def chosen(chances: Sequence[tuple[float, CorpusReport]]) -> list[SimilarIssue]:
-    best_first = sorted(chances, key=lambda each: -each[0])
+    """Best first. A report with no fix is shown alone, and only if none with a fix is likely to be on topic."""
+    likely = sorted((each for each in chances if each[0] >= _LEAST_FOR_THE_FIRST), key=lambda each: -each[0])
     return [
         SimilarIssue(report.url, report.title, round(chance, 3), report.label, report.fix)
-        for place, (chance, report) in enumerate(best_first)
-        if chance >= (_LEAST_FOR_ANOTHER if place else _LEAST_FOR_THE_FIRST)
+        for place, (chance, report) in enumerate([each for each in likely if each[1].fix] or likely[:1])
+        if place == 0 or chance >= _LEAST_FOR_ANOTHER
     ]
+
+
+def _chance(features: Features) -> float:
+    bias, weights = _weights()
+    return 1 / (1 + math.exp(-bias - sum(map(mul, weights, features))))
 
 
 @cache
@@ -129,9 +137,9 @@ def _weights() -> tuple[float, list[float]]:
     return fitted["bias"], [fitted[name] for name in Features._fields]
 
 
-def _cosine(first: frozenset[str], second: frozenset[str]) -> float:
+def _share(part: Words, whole: Words) -> float:
+    return len(part & whole) / (len(part) or 1)
+
+
+def _cosine(first: Words, second: Words) -> float:
     return len(first & second) / math.sqrt(len(first) * len(second) or 1)
-
-
-def _sigmoid(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)

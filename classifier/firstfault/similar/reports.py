@@ -30,22 +30,30 @@ class CorpusReport(NamedTuple):
     subject: str | None
     stack: list[str]
     """The libraries and platforms that it is about, as `spaced` writes them."""
+    title_words: Words
     fix_words: Words
     problem_words: Words
+
+    @property
+    def only_for_its_subject(self) -> bool:
+        """For another missing module, "Install decord" is of no use, but "Run from the project's root" may be."""
+        return not self.fix or bool(self.stack) or (self.subject or "").lower() in self.fix.lower()
 
     @classmethod
     def of(cls, record: bytes, label: str) -> "CorpusReport":
         entry = json.loads(record)
-        fix, problem = entry["fix"], entry.get("problem") or ""
+        fix = entry["fix"]
+        problem = entry.get("problem") or entry["masked"]  # a bundle of format 1 has no problem, stack or helps
         return cls(
             entry["url"],
             entry["title"],
             label,
             fix,
             (entry.get("helps") or "most") if fix else None,
-            problem or entry["masked"],
+            problem,
             subject(entry["masked"]),
             [spaced(name) for name in entry.get("stack") or () if name not in _IN_EVERY_JOB],
+            words(entry["title"]),
             words(fix or ""),
             words(problem),
         )
