@@ -83,8 +83,8 @@ def _batch(text: LogText, start: int) -> _Batch:
     rows: list[int] = []
     lines: list[int] = []
     plain: list[str] = []
-    for row, raw in zip(around.tolist(), cut_lines(text.data, text.ends, around), strict=True):
-        line = text.line_number(row)
+    numbers = text.line_numbers(around).tolist()
+    for row, line, raw in zip(around.tolist(), numbers, cut_lines(text.data, text.ends, around), strict=True):
         # A carriage return leaves an empty row before a progress bar, and one at the end of each line from Windows.
         if raw or (text.data[text.ends[row]] == ord("\n") and lines[-1:] != [line]):
             rows.append(row)

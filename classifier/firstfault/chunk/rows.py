@@ -53,15 +53,15 @@ class LogRows:
         return self.text.line_number(row)
 
     def surroundings(self, row: int) -> Callable[[], list[tuple[int, str]]]:
-        near = np.arange(max(row - 2 * _NEARBY_ROWS, 0), min(row + 2 * _NEARBY_ROWS, len(self)))
-        printed = {
-            at: raw for at, raw in zip(near.tolist(), cut_lines(self.data, self.text.ends, near), strict=True) if raw
-        }
-        shown = [at for at in printed if at < row][-_NEARBY_ROWS:] + [at for at in printed if at >= row][
-            : _NEARBY_ROWS + 1
-        ]
-        rows = [(self.line_number(at), printed[at]) for at in shown]
-        return partial(_as_text, rows)
+        before = self._numbered(max(row - 2 * _NEARBY_ROWS, 0), row)
+        after = self._numbered(row, min(row + 2 * _NEARBY_ROWS, len(self)))
+        return partial(_as_text, before[-_NEARBY_ROWS:] + after[: _NEARBY_ROWS + 1])
+
+    def _numbered(self, first: int, last: int) -> list[tuple[int, bytes]]:
+        """The rows that are not empty, with their line numbers."""
+        rows = np.arange(first, last)
+        pairs = zip(self.text.line_numbers(rows).tolist(), cut_lines(self.data, self.text.ends, rows), strict=True)
+        return [(number, raw) for number, raw in pairs if raw]
 
     def printed(self, first: int, last: int) -> str:
         return self.data[self.start(first) : self.start(last)].decode(errors="replace")

@@ -90,12 +90,13 @@ class LogText:
         line = self._line(row)
         return line + 1 if self._numbers is None else int(self._numbers[line])
 
+    def line_numbers(self, rows: Offsets) -> Offsets:
+        lines = self._newlines.searchsorted(self.ends[rows])
+        return lines + 1 if self._numbers is None else self._numbers[lines]
+
     def rows_of(self, line: int) -> Sequence[int]:
         """The rows that came from a line of the file: none if it was not kept, many if it is a record or a bar."""
-        lines = self._newlines.searchsorted(self.ends)
-        rows: list[int] = np.flatnonzero(
-            (lines + 1 if self._numbers is None else self._numbers[lines]) == line
-        ).tolist()
+        rows: list[int] = np.flatnonzero(self.line_numbers(np.arange(len(self))) == line).tolist()
         return rows
 
     def origin(self, row: int) -> Origin:
