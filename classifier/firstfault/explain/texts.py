@@ -47,10 +47,10 @@ class Texts:
         """Its secrets are not masked, which would take longer than all the rest."""
         if not self._failure.place:
             return "\n".join(self._failure.before())
-        log, row = self._failure.place
-        first = min(_FIRST_ROWS, row)
-        rows = (*range(first), *range(max(first, row - _LAST_ROWS), row))
-        return "\n".join(log.line(each).text[:_LONGEST_ROW] for each in rows)
+        log, last = self._failure.place
+        first = min(_FIRST_ROWS, last)
+        printed = log.printed(0, first) + log.printed(max(first, last - _LAST_ROWS), last)
+        return "\n".join([_shortened(row) if len(row) > _LONGEST_ROW else row for row in printed.split("\n")])
 
     def in_trace(self, pattern: str, name: str | int) -> str | None:
         if not self._failure.frames:
@@ -67,6 +67,11 @@ class Texts:
         found = deque(re.finditer(pattern, text), maxlen=1)[0]
         end = text.find("\n", found.end())
         return search_in(pattern, name, quote(text[text.rfind("\n", 0, found.start()) + 1 : end if end > 0 else None]))
+
+
+def _shortened(row: str) -> str:
+    """At a space, since half a secret would not be known for one."""
+    return row[:_LONGEST_ROW].rpartition(" ")[0]
 
 
 def search_in(pattern: str, name: str | int, text: str) -> str | None:
