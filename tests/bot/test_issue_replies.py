@@ -102,6 +102,13 @@ def test_a_fault_in_the_repositorys_code_is_pointed_out_to_maintainers(preview, 
     assert "run.py" not in comment
 
 
+def test_so_is_one_in_a_traceback_that_rich_drew(preview):
+    frames = ["/home/me/run.py:3 in <module>", "", "❱ 3 step()", f"{SITE}/trainer/loop.py:11 in step", "", "❱ 11 run()"]
+    box = ["╭─── Traceback (most recent call last) ───╮", *(f"│ {row:<76} │" for row in frames), f"╰{'─' * 78}╯"]
+
+    assert "in `step` at `trainer/loop.py:11`" in preview(report(job(*box, SHAPES)))
+
+
 @pytest.mark.parametrize(
     "files",
     [

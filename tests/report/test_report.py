@@ -93,7 +93,7 @@ def test_the_host_that_was_waited_for_is_blamed_unless_its_code_is_at_fault(row,
 
 def test_a_hosts_two_names_count_together_and_one_fault_does_not_stand_out(row, report, section):
     failed = row(traceback(ECC))
-    report([failed | {"bad_hosts": broken("n1.cluster")}, *[row(steps(), hosts=["n1", "n2"])] * 3])
+    report([failed | {"bad_hosts": broken("N1.cluster")}, *[row(steps(), hosts=["n1", "n2"])] * 3])
 
     assert "0 hosts are to blame" in section("header")
     assert "too seldom to stand out: 1 host n1 Shown to be broken in 1 of its 4 jobs." in section("hosts")
