@@ -9,7 +9,7 @@ from firstfault.frames import is_own_code, library_of
 
 SLOTS = (
     *("place", "at", "line", "source", "caller", "entry", "calls_layer", "direct"),
-    *("library", "innermost", "origin", "raising_source", "assertion"),
+    *("library", "innermost", "origin", "deep", "raising_source", "assertion"),
 )
 
 _LONGEST_SOURCE = 120
@@ -39,7 +39,9 @@ def facts(frames: Sequence[Frame], code: Sequence[str]) -> dict[str, str]:
     raising = deeper[-1] if deeper and frames[deeper[-1]].function == "forward" else last_own
     known |= {"innermost": place(frames[-1]), "origin": place(frames[raising])}
     known["library"] = next(filter(None, (library_of(frames[position].file) for position in reversed(deeper))), "")
-    if raising >= max(deeper, default=0) and not source(raising).startswith("raise"):
+    if deeper and raising == last_own:
+        known["deep"] = "yes"
+    elif not source(raising).startswith("raise"):
         known["raising_source"] = source(raising)
     if (found := _ASSERT.match(source(-1))) and found[1].count("(") == found[1].count(")"):
         known["assertion"] = found[1]

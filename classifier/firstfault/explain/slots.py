@@ -168,7 +168,6 @@ _OF_FAILURE: dict[str, Callable[[Failure], str | None]] = {
     "ranked": lambda failure: None if failure.rank is None else "yes",
     "stepped": _stepped,
     "signal": _signal,
-    "ordinary": lambda failure: "yes" if failure.label.role == "generic" else None,
 }
 _OF_PATH: dict[str, Callable[[str], str | None]] = {
     "folder": lambda path: str(PurePosixPath(path).parent),

@@ -69,7 +69,7 @@ def _divisors(nodes: list[ast.AST], _: str | None) -> Iterator[ast.AST]:
 def _unpacked(nodes: list[ast.AST], _: str | None) -> Iterator[ast.AST]:
     for node in nodes:
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple | ast.List):
-            yield node.value.func if isinstance(node.value, ast.Call) else node.value
+            yield node.value
 
 
 _PARTS: dict[str, Parts] = {

@@ -16,7 +16,6 @@ _LONGEST_ROW = 300
 _IN_LAST_ROW = r".*\Z"
 _LONG_WORD = re.compile(r"(?<!\S)(\S{300})\S+")  # a base64 blob, on which a slot's pattern would take quadratic time
 _PHRASES = re.compile(r"""\(\?P<\w+>((?:[\w '"`|:,=/<>!%&@#;~-]|\\[^\w|])+)\)""")  # "(?P<none>NoneType|got None)"
-
 _OPENING = re.compile(r"[\w '\":,=/-]+(?![?*{])")  # "size mismatch for " in "size mismatch for (?P<weight>\S+)"
 
 
@@ -55,7 +54,8 @@ class Texts:
     def in_trace(self, pattern: str, name: str | int) -> str | None:
         if not self._failure.frames:
             return None
-        if pattern.endswith(_IN_LAST_ROW) and r"\n" not in pattern:
+        is_one_group = pattern.startswith("(") and ")|" not in pattern
+        if is_one_group and pattern.endswith(_IN_LAST_ROW) and r"\n" not in pattern:
             return search_in(pattern.removesuffix(_IN_LAST_ROW), name, self._trace.rpartition("\n")[2])
         return search_in(pattern, name, self._trace)
 
