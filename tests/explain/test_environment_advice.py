@@ -35,7 +35,7 @@ def no_file(path):
         ("env.version_mismatch", "KeyError: 'qwen2'", [f"{LIB}/transformers/models/auto/configuration_auto.py:9 __getitem__"], "-U transformers"),
         ("config.invalid_argument", "train.py: error: unrecognized arguments: True", [], "takes no value"),
         ("config.invalid_argument", "KeyError: 'SLURM_ARRAY_TASK_ID'", ["/usr/lib/python3.12/os.py:9 __getitem__"], "--array"),
-        ("config.invalid_argument", "AssertionError: ring_buffers is only supported with paged mode.", [], "turn off ring_buffers"),
+        ("config.invalid_argument", "AssertionError: ring_buffers is only supported with paged mode.", [], "turn off or change ring_buffers"),
         ("storage.not_found", no_file("/path/to/data/train.json"), [], "placeholder"),
         ("storage.not_found", no_file("runs/a/b"), ["/app/train.py:9 main | os.mkdir(out)"], "only the last folder"),
         ("storage.not_found", no_file("data/a.csv"), [f"{LIB}/hydra/main.py:9 decorated_main"], "to_absolute_path"),
