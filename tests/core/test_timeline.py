@@ -66,3 +66,9 @@ def test_these_are_not_nodes(name):
 )
 def test_these_are_nodes(name):
     assert Roster().is_node(name)
+
+
+def test_a_range_of_rows_keeps_its_prefixes_and_loses_control_codes():
+    (log,) = timeline("starting", "[rank0]: token=ab\x08cd", "10%\r20%", "done").logs
+
+    assert log.printed(1, 4) == "[rank0]: token=abcd\n10%\n20%\n"

@@ -64,7 +64,7 @@ class LogRows:
         return [(number, raw) for number, raw in pairs if raw]
 
     def printed(self, first: int, last: int) -> str:
-        return self.data[self.start(first) : self.start(last)].decode(errors="replace")
+        return "".join(f"{readable(raw)}\n" for raw in self.data[self.start(first) : self.start(last)].splitlines())
 
     def readable(self, raw: bytes) -> str:
         return readable(raw)
