@@ -38,7 +38,7 @@ class Rows(Protocol):
         """Gives the rows around one as printed, with their line numbers, from a copy that lets the log go."""
 
     def printed(self, first: int, last: int) -> str:
-        """The rows from `first` up to `last`, with their prefixes but no control codes. Far quicker than `line` for each."""
+        """The rows from `first` up to `last`, with their prefixes but no control codes. Quicker than `line`."""
 
     def progress_rows(self) -> list[int]:
         """The last rows that report a step."""
