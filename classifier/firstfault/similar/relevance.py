@@ -21,8 +21,8 @@ from firstfault.similar.wording import subject
 WEIGHTS = Path(__file__).with_name("relevance.json")
 
 # One good link is most of the gain, so a further one must be surer.
-_LEAST_FOR_THE_FIRST = 0.62
-_LEAST_FOR_ANOTHER = 0.8
+_LEAST_FOR_THE_FIRST = 0.65
+_LEAST_FOR_ANOTHER = 0.85
 _FEWEST_WORDS = 0.1
 _SHARE_OF_THE_NEAREST = 0.3
 _VOTE_POWER = 4  # so that one close report outvotes many distant ones

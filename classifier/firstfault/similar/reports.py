@@ -37,7 +37,8 @@ class CorpusReport(NamedTuple):
     @property
     def only_for_its_subject(self) -> bool:
         """For another missing module, "Install decord" is of no use, but "Run from the project's root" may be."""
-        return not self.fix or bool(self.stack) or (self.subject or "").lower() in self.fix.lower()
+        fix = (self.fix or "").lower()
+        return not fix or bool(self.stack) or "install" in fix or (self.subject or "").lower() in fix
 
     @classmethod
     def of(cls, record: bytes, label: str) -> "CorpusReport":

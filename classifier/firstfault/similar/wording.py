@@ -5,7 +5,7 @@ from functools import lru_cache
 
 # Messages that are worded the same whatever they are about: "No module named 'apex'", "KeyError: 'text'".
 _SUBJECT = re.compile(
-    r"No module named '?(?P<module>\w+)|(?:cannot import name|has no attribute|local variable|keyword argument"
+    r"[Nn]o module named \W?(?P<module>\w+)|(?:cannot import name|has no attribute|local variable|keyword argument"
     r"|positional arguments?:|NameError: name|\[Errno 2\] No such file or directory:) ['\"](?P<name>[^'\"]+)"
     r"|KeyError: ['\"](?P<key>[^'\". ]+)['\"]|(?P<command>[\w.+-]+): command not found"
     r"|(?P<library>lib[\w+-]+)\.so\S*: cannot open"
