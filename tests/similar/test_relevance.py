@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,9 +8,11 @@ import pytest
 from firstfault.model.guess import guess
 from firstfault.model.index import Index
 from firstfault.model.issues import Issues
-from firstfault.normalise.mask import mask
+from firstfault.normalise.mask import mask, mask_printed
 from firstfault.similar.relevance import WEIGHTS, Corpus, Features, Situation
+from logs import traceback
 
+CORPUS = Path(__file__).parents[2] / "data" / "corpus"
 OOM = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 79.15 GiB"
 UNUSED = "RuntimeError: Expected to have finished reduction in the prior iteration before starting a new one."
 FRAGMENTED = "Enough memory is reserved, but in pieces: set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
@@ -106,3 +109,37 @@ def test_a_fix_for_another_module_is_not_shown_though_the_advice_agrees(shown):
 
     assert shown(reports, ["Run pip install decord."], message=missing("decord")) == ["decord"]
     assert shown(reports, ["Run pip install psutil."], message=missing("psutil")) == []
+
+
+@pytest.mark.parametrize(
+    ("log", "unrelated"),
+    [
+        ("slurmstepd: error: *** JOB 7 ON node3 CANCELLED AT 2024-04-05T00:52:06 DUE TO TIME LIMIT ***", "default"),
+        (
+            "RuntimeError: CUDA out of memory. Tried to allocate 490.00 MiB (GPU 0; 79.15 GiB total capacity; "
+            "7.18 GiB already allocated; 90.00 MiB free; 7.20 GiB reserved in total by PyTorch)",
+            "batch",
+        ),
+        (
+            "RuntimeError: Given groups=1, weight of size [16, 1, 3, 3], expected input[8, 4, 64, 64] to have 1 channels, "
+            "but got 4 channels instead",
+            "channels-last",
+        ),
+        ("RuntimeError: PytorchStreamReader failed reading zip archive: failed finding central directory", "download"),
+        (
+            'RuntimeError: Error(s) in loading state_dict for Net:\n\tMissing key(s) in state_dict: "encoder.weight".',
+            "strict",
+        ),
+    ],
+)
+def test_the_corpus_links_no_fix_for_the_same_words_in_another_situation(classifier, shown, log, unrelated):
+    diagnosis = classifier.classify_text(traceback(log))
+    lines = (CORPUS / f"{diagnosis.label.partition('.')[0]}.jsonl").read_text(encoding="utf-8").splitlines()
+    reports = [
+        each | {"title": each["fix"] or "", "masked": mask_printed(each["signature"])}
+        for each in map(json.loads, lines)
+        if each["label"] == diagnosis.label
+    ]
+
+    assert any(unrelated in each["title"] for each in reports)
+    assert [fix for fix in shown(reports, diagnosis.advice, message=log) if unrelated in fix] == []

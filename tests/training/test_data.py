@@ -26,7 +26,8 @@ REPORTS = [entry for path in DATA.glob("corpus/*.jsonl") if path.stem != "harmle
 def test_every_report_is_well_formed():
     for report in REPORTS:
         assert list(report)[:8] == ["url", "title", "state", "label", "problem", "signature", "stack", "fix"], report
-        assert list(report)[8:] in ([], ["helps"]) and report.get("helps", "most") in ("most", "some", "few"), report
+        assert list(report)[8:] in ([], ["helps"]), report
+        assert not report["fix"] or report.get("helps") in ("most", "some", "few"), report
         assert URL.fullmatch(report["url"]) and report["title"].strip() and report["signature"].strip(), report
         assert report["state"] in ("open", "closed") and report["label"] in FAILURES, report
         assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", report["problem"]), report
