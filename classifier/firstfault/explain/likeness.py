@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from itertools import chain, pairwise, product
 from math import sqrt
 
+from firstfault.normalise.stems import stems
+
 Term = str | tuple[str, str]
 
 _MOST_READ = 700
 _FEWEST_TERMS = 8  # a shorter message is in too many examples
 # Tells users apart, not problems: the name in "KeyError: 'text'", "--lr", "/data/a.json", "torch.jit.frontend."
 _PARTICULAR = re.compile(r""" (?:--[^ ]*|'[^' ]+'|"[^" ]+"|[^ /]*/[^ /]*/[^ ]*|(?<=^ )(?:\w+\.)+(?=\w+:))""")
-_STEM = re.compile(r"([a-z]{2,5})[a-z]*")  # "dimen" in "dimensions"
 _SAY_NOTHING = re.compile(r" (?:runtimeerror|valueerror|exception|error|oserror|the|an)\b")  # " runtimeerror"
 _SMALL_WORDS = (
     *("and", "are", "as", "at", "be", "but", "by", "can", "canno", "for", "from", "got", "has", "have", "in", "is"),
@@ -22,8 +23,9 @@ _NOT_TERMS = frozenset({*_SMALL_WORDS, *product(_SMALL_WORDS, repeat=2)})
 
 
 def terms(message: str) -> set[Term]:
-    stems = _STEM.findall(_SAY_NOTHING.sub(" ", _PARTICULAR.sub(" ", " " + message[:_MOST_READ].lower())))
-    return {*stems, *pairwise(stems)} - _NOT_TERMS
+    words = stems(_SAY_NOTHING.sub(" ", _PARTICULAR.sub(" ", " " + message[:_MOST_READ].lower())))
+    found: set[Term] = {*words, *pairwise(words)}
+    return found - _NOT_TERMS
 
 
 class Examples:

@@ -5,12 +5,12 @@ import re
 from typing import NamedTuple
 
 from firstfault.model.lexical import Floats, Indexes
+from firstfault.normalise.stems import stems
 from firstfault.similar.wording import subject
 
 Words = frozenset[str]
 
 _WORD = re.compile(r"[a-z]+")  # "flash" and "attn" in "flash_attn"
-_STEM = re.compile(r"([a-z]{2,5})[a-z]*")  # "check" in "checkpointing"
 _COMMON_WORDS = (
     "an and are as at be but by can check error for from has have if in is it its no not of on one or set so than that "
     "the this to use was when where which with you your"
@@ -62,7 +62,7 @@ class CorpusReport(NamedTuple):
 
 def words(text: str) -> Words:
     """Stems, without the commonest."""
-    return frozenset(_STEM.findall(text.lower())) - _COMMON_STEMS
+    return frozenset(stems(text)) - _COMMON_STEMS
 
 
 def spaced(text: str) -> str:
