@@ -56,6 +56,18 @@ def test_a_plain_exception_gets_a_comment_once_it_has_a_duplicate(github, firstf
     assert preview(report(OWN_BUG) + "Same as #1.") == ""
 
 
+def test_a_message_that_differs_in_its_cause_is_no_duplicate(github, firstfault, classifier):
+    stopped = "slurmstepd: error: *** JOB 812 ON gpu-1 CANCELLED AT 2026-03-14T02:50:26 DUE TO {} ***"
+    preempted = github.open_issue(report(stopped.format("PREEMPTION")))["html_url"]
+    firstfault("import-issues", REPOSITORY)
+
+    def links(cause):
+        return [issue.url for issue in classifier.classify_text(stopped.format(cause)).similar_issues]
+
+    assert preempted in links("PREEMPTION")
+    assert preempted not in links("TIME LIMIT")
+
+
 def test_a_private_repositorys_issues_are_offered_only_there(github, firstfault, preview, index):
     github.private = {REPOSITORY}
     github.open_issue(OOM_REPORT)
@@ -125,7 +137,7 @@ def test_imported_issues_outlive_the_model_that_read_them(github, firstfault, cl
     [
         (lambda data: b"", "damaged"),
         (lambda data: data[:-100], "damaged"),
-        (lambda data: data.replace(b'"format": 1', b'"format": 2'), "has format 2 and this release reads 1"),
+        (lambda data: data.replace(b'"format": 2', b'"format": 3'), "has format 3 and this release reads 2"),
     ],
 )
 def test_an_unreadable_index_is_named_kept_and_stops_no_diagnosis(

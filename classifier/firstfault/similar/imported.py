@@ -18,17 +18,18 @@ from firstfault.diagnosis import SimilarIssue
 from firstfault.errors import InputError
 from firstfault.home import home
 from firstfault.model.bundle import Bundle, from_arrays, to_arrays
-from firstfault.model.guess import guess
+from firstfault.model.guess import Guess, guess
 from firstfault.model.index import Index
 from firstfault.model.issues import Issues
 from firstfault.similar.reports import most_alike
 from firstfault.similar.wording import subject
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".npy"
 
+_READABLE_FORMATS = (1, FORMAT)  # 1 also has each message's vector, which is not used
 _MOST_FOUND = 8
-_SAME_MESSAGE = 0.4  # from this cosine on, most pairs of the corpus's reports are about one problem
+_SAME_MESSAGE = 0.6  # from this cosine on, nine in ten pairs of the corpus's reports of one label share a problem
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,15 @@ class Imported:
     encoder_id: str
     issues: Issues
 
-    def same_message(self, masked: str, bundle: Bundle) -> list[SimilarIssue]:
-        """An imported issue has no fix, so its message alone decides."""
-        found = self.issues.index.shortlist(masked, bundle.lexical.vocabulary)
+    def same_message(self, wanted: Guess, bundle: Bundle) -> list[SimilarIssue]:
+        """An imported issue has no fix, so its message decides. The label tells apart those that differ in a word."""
+        found = self.issues.index.shortlist(wanted.masked, bundle.lexical.vocabulary)
         issues = []
         for entry, likeness in most_alike(*found, _SAME_MESSAGE):
-            if subject(self._record(entry)["masked"]) == subject(masked):
-                report = self._report(entry, bundle)
+            if subject(self._record(entry)["masked"]) != subject(wanted.masked):
+                continue
+            report = self._report(entry, bundle)
+            if report.label == wanted.label or report.masked == wanted.masked:
                 issues.append(SimilarIssue(report.url, report.title, round(likeness, 3), report.label, None))
             if len(issues) == _MOST_FOUND:
                 break
@@ -99,7 +102,7 @@ def load(path: Path) -> Imported:
     try:
         record = np.asarray(np.lib.format.open_memmap(path, mode="r"))
         manifest = json.loads(record["manifest"].tobytes())
-        if manifest["format"] != FORMAT:
+        if manifest["format"] not in _READABLE_FORMATS:
             raise InputError(f"{path} has format {manifest['format']} and this release reads {FORMAT}: {remedy}")
         arrays = {name: record[name] for name in record.dtype.names or ()}
         records = _Records(arrays["records"], arrays["starts"])

@@ -38,7 +38,7 @@ class KnownIssues:
         if not self.is_worth_looking_up(guess):
             return []
         searched = (each for each in self._imported() if shown(each.origin))
-        added = [issue for each in searched for issue in each.same_message(guess.masked, self._bundle)]
+        added = [issue for each in searched for issue in each.same_message(guess, self._bundle)]
         found = (*sorted(added, key=lambda issue: -issue.score), *self._corpus.on_topic(guess, situation))
         # An issue in both keeps its place among the imported, and the corpus's entry, which may have a fix.
         return list({issue.url.lower(): issue for issue in found}.values())
