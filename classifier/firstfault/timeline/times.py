@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import MAXYEAR, UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -60,6 +60,8 @@ def _days(date: str, year_after_clock: int) -> tuple[Day, ...]:
     """Empty where the text before the clock is no date."""
     month = next((number for number, name in enumerate(_MONTHS, 1) if name in date), 0)
     match [int(number) for number in re.findall(r"\d+", date)]:
+        case numbers if max(numbers, default=0) > MAXYEAR:
+            return ()
         case [] if not date:
             return (Day(),)
         case [day] if month:
@@ -93,7 +95,7 @@ def moment(printed: str, near: datetime | None) -> datetime | None:
 
 
 def states_day(printed: str) -> bool:
-    return printed[2:3] != ":"  # "11:11:33"
+    return ":" not in printed[:3]  # "11:11:33", "1:11:33"
 
 
 def last_date_in(data: bytes) -> datetime | None:
