@@ -20,7 +20,7 @@ from firstfault.model.guess import guess
 from firstfault.normalise.job import JobText
 from firstfault.normalise.mask import mask
 from firstfault.normalise.quote import quote, quote_rows
-from firstfault.normalise.secrets import mask_credentials
+from firstfault.normalise.secrets import mask_credentials, mask_path
 from firstfault.remarks import about_others, about_reading, about_silence, no_failure
 from firstfault.similar.known import KnownIssues
 from firstfault.similar.relevance import Situation
@@ -131,7 +131,7 @@ class Answers:
         raised = evidence.raised_with(message, timeline.messages)
         chain = evidence.chain_of(raised, timeline.messages)
         sources = evidence.frames_of(raised, chain)
-        frames = [each.frame for each in sources]
+        frames = [replace(each.frame, file=mask_path(each.frame.file)) for each in sources]
         said = self._explainer.explain(
             Failure(
                 fault.name,
@@ -149,7 +149,6 @@ class Answers:
                 taught=fault.example_id is not None,
             )
         )
-        frame = own_frame(frames)
         libraries = list(dict.fromkeys(name for each in frames if (name := library_of(each.file))))
         cause = Cause(
             fault.place.file,
@@ -159,7 +158,7 @@ class Answers:
             process.location and mask_credentials(process.location),
             _printed_time(timeline, fault),
             evidence.context(message),
-            frame and replace(frame, file=mask_credentials(frame.file)),
+            own_frame(frames),
         )
         independent = [self._other_fault(each) for each in others.independent_faults(timeline, candidates, fault)]
         transient = said.action != "retry" or all(action == "retry" for _, action in independent)

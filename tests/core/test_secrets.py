@@ -37,6 +37,7 @@ FORMS = {
     ],
     PASSWORD: [
         *("postgresql://ann:{}@db:5432/runs", "redis://:{}@cache", "host=db password={} dbname=runs", "DB_PASS={}"),
+        'assert password == "{}"',
         *("Server=db;Uid=sa;Pwd={};Database=runs", "{{'password': '{}'}}", "--db-password {}", "sshpass -p {} ssh a"),
         *("docker login -u ann -p {}", "curl -s -u ann:{} host", "machine a login ann password {}"),
     ],

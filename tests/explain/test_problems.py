@@ -1,6 +1,7 @@
 """Checks the files in explain/problems."""
 
 import re
+from itertools import product
 from pathlib import Path
 from typing import get_args
 
@@ -10,6 +11,7 @@ from firstfault.diagnosis import Action
 from firstfault.explain.catalogue import labels_with_problems, problems_of
 from firstfault.explain.slots import COMMON
 from firstfault.explain.templates import CONDITION, SLOT
+from firstfault.explain.texts import search_in
 from firstfault.taxonomy import load_taxonomy
 
 TAXONOMY = load_taxonomy(Path(__file__).parents[2] / "data" / "taxonomy.toml")
@@ -49,3 +51,12 @@ def test_each_example_is_taken_for_its_problem_and_gets_its_advice(label, explai
                 wrong.append((problem.name, found.problem, example))
 
     assert wrong == []
+
+
+@each_label
+def test_the_quick_search_finds_what_the_pattern_does(label):
+    for problem in problems_of(label)[0]:
+        for pattern, example in product([*problem.slots, *problem.nearby_slots], problem.examples):
+            found = re.search(pattern, example)
+            for name in re.compile(pattern).groupindex:
+                assert search_in(pattern, name, example) == (found and found[name]), (pattern, example)

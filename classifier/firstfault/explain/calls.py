@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from firstfault.diagnosis import Frame
 from firstfault.explain.sentence import place
 from firstfault.frames import is_own_code, library_of
+from firstfault.phrases import shortened
 
 SLOTS = (
     *("place", "at", "line", "source", "caller", "entry", "calls_layer", "direct"),
@@ -30,7 +31,7 @@ def facts(frames: Sequence[Frame], code: Sequence[str]) -> dict[str, str]:
         return known
 
     def source(position: int) -> str:
-        return code[position].partition(" # ")[0].strip()[:_LONGEST_SOURCE] if code else ""
+        return shortened(code[position].partition(" # ")[0].strip(), _LONGEST_SOURCE) if code else ""
 
     own = [position for position, frame in enumerate(frames) if is_own_code(frame.file)]
     last_own = own[-1] if own else -1

@@ -1,5 +1,6 @@
 """Tells what a module that could not be imported is: a known package, a part of one, or the job's own code."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -12,6 +13,8 @@ from firstfault.frames import is_own_code
 
 SLOTS = ("top", "package", "how_to_get", "own_module", "project_root", "submodule", "shadowed", "extension")
 
+_SEPARATORS = re.compile(r"[-_.]+")  # pip reads "flash_attn" as "flash-attn"
+
 
 @cache
 def _known() -> dict[str, Any]:
@@ -20,13 +23,23 @@ def _known() -> dict[str, Any]:
 
 @cache
 def _changes() -> dict[str, str]:
-    return {name: text for names, text in _known().get("changes", {}).items() for name in names.split()}
+    return {name: text for names, text in _known()["changes"].items() for name in names.split()}
 
 
 def change(module: str | None, kind: str | None, name: str | None) -> str | None:
     """What became of a name that a module, a class or a function no longer has."""
     owners = (module, module and module.partition(".")[0], kind) if name else ()
     return next(filter(None, (_changes().get(f"{owner}.{name}") for owner in owners if owner)), None)
+
+
+def known_package(name: str) -> str | None:
+    """A name from a log may be that of a private package, which anyone can take on PyPI."""
+    packages = (*_known()["same_name"], *_known()["renamed"].values())
+    return name if _normalised(name) in map(_normalised, packages) else None
+
+
+def _normalised(package: str) -> str:
+    return _SEPARATORS.sub("-", package).lower()
 
 
 def facts(module: str, frames: Sequence[Frame]) -> dict[str, str]:

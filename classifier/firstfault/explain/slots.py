@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from firstfault.dialects.base import SIGNAL_NAMES, exit_code
+from firstfault.dialects.base import SIGNAL_NAMES, SIGNALS, exit_code
 from firstfault.explain import calls, gpu_memory, modules, sizes, source
 from firstfault.explain.failure import Failure
 from firstfault.explain.gist import gist, own_rows, remedy
@@ -69,7 +69,10 @@ SITUATIONS = {
 }
 LIBRARIES = ("vllm", "sglang", "deepspeed", "transformers", "wandb")
 # "signal 11", "exitcode: -11", "return code = -9", "exit code 137", "SIGSEGV"
-_SIGNAL = r"\b(SIG[A-Z]{3,4}\d?)\b|(?i:signal:? \(?|code\W{1,4}-)(\d{1,2})\b|(?i:code|status)\W{1,4}(1[2-5]\d)\b"
+_SIGNAL = (
+    rf"\b({'|'.join(SIGNALS)})\b|(?i:signal:? \(?|code\W{{1,4}}-)(\d{{1,2}})\b"
+    r"|(?i:code|status)\W{1,4}(1[2-5]\d)\b"
+)
 
 
 class Slots:
@@ -125,6 +128,8 @@ class Slots:
             return self._module.get(name)
         if name == "change":
             return modules.change(self.get("module"), self.get("kind"), self.get("name"))
+        if name == "known_package":
+            return modules.known_package(self.get("distribution") or "")
         if name in sizes.OF_SIZES:
             return sizes.compare_sizes(self.get("a"), self.get("b")).get(name)
         if name in calls.SLOTS:
@@ -177,5 +182,5 @@ _OF_PATH: dict[str, Callable[[str], str | None]] = {
 }
 COMMON = frozenset(
     {*SITUATIONS, *LIBRARIES, *gpu_memory.SLOTS, *modules.SLOTS, *source.SLOTS, *_OF_FAILURE, *_OF_PATH}
-    | {*calls.SLOTS, *sizes.OF_SIZES, *sizes.OF_SHAPES, "change"}
+    | {*calls.SLOTS, *sizes.OF_SIZES, *sizes.OF_SHAPES, "change", "known_package"}
 )

@@ -44,6 +44,6 @@ def _fill(part: str, slots: Slots, in_code: bool) -> str:
             return text
         # People paste code into a shell, so a log's text must stay one word there, and must not end the span.
         text = " ".join(text.replace("`", "'").splitlines())
-        return shlex.quote(text) if in_code else text
+        return shlex.quote(text) if in_code and not text.isidentifier() else text
 
     return SLOT.sub(value, part)

@@ -37,7 +37,7 @@ _LIKELY_NAME = r"token|credentials?|signature|auth|(?<=[?&(])(?:sig|key)|(?-i:(?
 _QUOTE = r"(?:\\{0,3}['\"])?"
 _SEPARATOR = (
     r"(?:: (?:str|Optional\[str\]|str \| None) ="  # 'password: str = "'
-    rf"|{_QUOTE}(?:\]?[ \t]{{0,60}}(?:=>?|:)"  # "=", "': '", '"] = "'
+    rf"|{_QUOTE}(?:\]?[ \t]{{0,60}}(?:[=!]=(?= ?['\"])|=>?|:)"  # "=", "': '", '"] = "', ' == "'
     r"| \.{3,80}"  # Megatron's " ...... "
     rf"|,? {{0,20}}{_QUOTE}value{_QUOTE}:)"  # Kubernetes's '", "value": "'
     r"| {1,60}[│|](?= {1,60}[^\s│|]+ {1,200}[│|]$)"  # "│ password │ hunter2 │"
