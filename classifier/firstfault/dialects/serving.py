@@ -13,6 +13,12 @@ _STATED_SIZES = {
     "TP": rb"(?:tensor_parallel|tp)_size['\": =]+(\d+)",
     "PP": rb"(?:pipeline_parallel|pp)_size['\": =]+(\d+)",
 }
+_SECOND_STAGE_OR_REPLICA = {  # not "FSDP1"
+    "_PP1": "(Worker_PP1_TP0 pid=7)",
+    "_DP1": "(Worker_DP1_TP0 pid=7)",
+    " PP1": "[2025-05-24 11:11:33 PP1 TP0]",
+    " DP1": "[2025-05-24 11:11:33 DP1 TP2]",
+}
 _SURVEY_BYTES = 4 << 20
 
 
@@ -41,8 +47,8 @@ def _shard_exited(log: Source, row: int, found: re.Match[str]) -> Found:
 DIALECT = Dialect(
     rules=[
         *(
-            Rule(sign, "", f"tp_size=2\n(Worker_{sign}_TP0 pid=7) ERROR it broke", _ranks_of_workers, most=1)
-            for sign in ("PP1", "DP1")
+            Rule(sign, "", f"tp_size=2\n{prefix} ERROR it broke", _ranks_of_workers, most=1)
+            for sign, prefix in _SECOND_STAGE_OR_REPLICA.items()
         ),
         Rule(
             "signaled to shutdown",

@@ -16,6 +16,7 @@ _COMMON = (
     "Floating point",
 )
 _DUMPED = r"(?: ?\(core dumped\)|: \d{1,2})?"
+_AFTER_A_BAR = r"(?:(?<=[\d\])%.|s])|(?<=[^\x00-\x7f])|(?<=[\d\])%] ))"  # "4.80it/s]", "██", "12% "
 _ZSH = {phrase.lower(): number for phrase, number in SIGNAL_PHRASES.items()} | {"abort": 6}
 
 
@@ -60,7 +61,5 @@ DIALECT = Dialect(
     ],
     leads={"^C": r"(?:\^[A-Z\[\\]){1,20}"},
     # A shell prints these straight after whatever the process left unfinished, such as a progress bar.
-    cut_ins={
-        sign: rf"(?:(?<=[\d\])%.|s\x80-\uffff])|(?<=[\d\])%] ))(?:{sign}(?: exception)?){_DUMPED}$" for sign in _COMMON
-    },
+    cut_ins={sign: rf"{_AFTER_A_BAR}{sign}(?: exception)?{_DUMPED}$" for sign in _COMMON},
 )
