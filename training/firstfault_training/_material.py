@@ -10,7 +10,7 @@ import numpy as np
 
 from firstfault.cause.candidates import BARE_EXIT
 from firstfault.chunk import timeline_of
-from firstfault.taxonomy import HARMLESS, NONE, UNKNOWN, WRAPPER, Taxonomy
+from firstfault.taxonomy import ECHO_ROLES, HARMLESS, NONE, UNKNOWN, WRAPPER, Taxonomy
 from firstfault_training._compose.jobs import composed_jobs
 from firstfault_training._compose.pools import Pools
 from firstfault_training._compose.variants import variants_of
@@ -55,7 +55,9 @@ def gather(sources: Sources, taxonomy: Taxonomy) -> Material:
                 made += variants
     pages = sum(bool(each.column("on_page").any()) for each in labelled)
     made += composed_jobs(pools, range(COMPOSED_JOBS), with_pages=pages < _ENOUGH_PAGES) if pools else []
-    return Material(build_dataset(sources.corrected(_without_doubts(examples)), taxonomy).to_list(), labelled, made)
+    return Material(
+        build_dataset(sources.corrected(_without_doubts(examples, taxonomy)), taxonomy).to_list(), labelled, made
+    )
 
 
 def _read_set(folder: Path, pools: Pools | None, taxonomy: Taxonomy) -> Iterator[tuple[Sample, list[Sample]]]:
@@ -91,9 +93,19 @@ def _examples_in(sample: Sample) -> Iterator[Example]:
             yield example(sample.readings[at], label, masked=sample.readings[at], source=truth.source)
 
 
-def _without_doubts(examples: Sequence[Example]) -> list[Example]:
-    """A fault that one job survived is no harmless wording."""
+def _without_doubts(examples: Sequence[Example], taxonomy: Taxonomy) -> list[Example]:
+    """A real message has its whole job's label, which its own words may not bear out.
+
+    So a fault that one job survived is no harmless wording, and "Aborted" is no shape error.
+    """
     faults = {each["masked"] for each in examples if each["label"] != HARMLESS}
-    return [
-        each for each in examples if not (each["is_real"] and each["label"] == HARMLESS and each["masked"] in faults)
-    ]
+    says_little = {HARMLESS, WRAPPER, *(name for name, label in taxonomy.items() if label.role in ECHO_ROLES)}
+    written = {
+        each["masked"]: each["label"] for each in examples if not each["is_real"] and each["label"] in says_little
+    }
+
+    def is_doubtful(each: Example) -> bool:
+        masked, label = each["masked"], each["label"]
+        return written.get(masked, label) != label or (label == HARMLESS and masked in faults)
+
+    return [each for each in examples if not (each["is_real"] and is_doubtful(each))]

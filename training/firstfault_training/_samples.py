@@ -10,6 +10,7 @@ from firstfault.cause.attribution import first_copy, first_to_exit
 from firstfault.cause.candidates import Candidate, reading, shortlist
 from firstfault.cause.context import context_of
 from firstfault.cause.course import courses
+from firstfault.cause.evidence import is_relay
 from firstfault.cause.features import OWN, describe
 from firstfault.model.lexical import Floats
 from firstfault.taxonomy import NONE
@@ -50,7 +51,8 @@ class Sample:
     @property
     def best_cause(self) -> int | None:
         """Of several right lines, the first exception states the fault best, and a launcher's report least well."""
-        merits = self.is_cause * (2 + self.column("raised") - self.is_report - self.column("in_prose") / 2)
+        states = self.column("raised") * [not is_relay(text) for text in self.readings]
+        merits = self.is_cause * (2 + states - self.is_report - self.column("in_prose") / 2)
         return int(merits.argmax()) if self.truth.label != NONE and self.is_cause.any() else None
 
 

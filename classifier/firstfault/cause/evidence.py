@@ -109,7 +109,7 @@ def frames_of(message: Message, chain: Sequence[Message]) -> list[SourceFrame]:
     position = chain.index(message)
     frames = message.traceback.frames() if message.traceback else []
     for earlier, later in pairwise(chain):
-        relays = "Caught " in earlier.text  # DataLoader: "Caught KeyError in DataLoader worker process 0."
+        relays = is_relay(earlier.text)
         if not (earlier.traceback and later.traceback):
             continue
         if relays and later is message:
@@ -117,6 +117,11 @@ def frames_of(message: Message, chain: Sequence[Message]) -> list[SourceFrame]:
         elif chain.index(earlier) >= position:
             frames = frames + later.traceback.frames() if relays else later.traceback.frames()[:-1] + frames
     return frames
+
+
+def is_relay(text: str) -> bool:
+    """Whether it only passes on a worker's exception, as "Caught KeyError in DataLoader worker process 0." does."""
+    return "Caught " in text
 
 
 def _unprefixed(place: Place, rows: Iterable[int]) -> list[str]:

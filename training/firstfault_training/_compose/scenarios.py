@@ -24,8 +24,17 @@ _ENDINGS = {
     "detail": 3,
     "stall_warnings": 1,
     "timeout": 6,
+    "mild_exception": 3,
 }
-_SPECIAL_ENDINGS = ("last_line", "interrupt", "kernel_assertion", "detail", "stall_warnings", "timeout")
+_SPECIAL_ENDINGS = (
+    "last_line",
+    "interrupt",
+    "kernel_assertion",
+    "detail",
+    "stall_warnings",
+    "timeout",
+    "mild_exception",
+)
 _SET_UP_LABELS = ("env.missing_dependency", "env.build_failure", "storage.not_found", "storage.permission")
 _SET_UP_ERRORS = (
     "CondaError: Run 'conda init' before 'conda deactivate'",
@@ -48,6 +57,7 @@ _KERNEL_ASSERTIONS = (
     "Loss.cu:250: nll_loss_forward_reduce_cuda_kernel_2d: block: [0,0,0], thread: [{},0,0] "
     "Assertion `t >= 0 && t < n_classes` failed.",
 )
+_OWN_EXCEPTIONS = ("Exception", "RuntimeError", "pipeline.errors.StageError", "__main__.NotReady")
 _EXIT_CODES = {"process.killed": -9, "process.native_crash": -11, "process.cancelled": -15}
 _WAITING = ("waiting", "deserted")
 _HOST_OOM = "memory.host_oom"
@@ -232,6 +242,12 @@ class Scenario:
             out.close(rank, 1)
         return fault["label"]
 
+    def _end_by_mild_exception(self, rank: int) -> str:
+        """An exception that nothing caught ends a job, however harmless its words."""
+        self.out.traceback(f"{self._chance.choice(_OWN_EXCEPTIONS)}: {self._text(HARMLESS)}", rank, cause=True)
+        self.aftermath(rank, "generic")
+        return UNKNOWN
+
     def _end_by_interrupt(self, rank: int) -> str:
         """Ctrl-C reaches the workers too, and they trip over each other as they leave."""
         self.out.traceback("KeyboardInterrupt", None, cause=True)
@@ -340,7 +356,9 @@ class Scenario:
         if last and out.size > 1 and is_exception(fault["text"]) and self._often(0.35):
             if own_node := self._often(0.4):
                 out.close(rank, 1)
-            out.work(self._chance.choice((8, 60, 250)), without=rank)  # the other ranks do not notice for a while
+            out.work(
+                self._chance.choice((8, 60, 250, 250, 1500)), without=rank
+            )  # the other ranks do not notice for a while
             if out.has_rank_prefix and not own_node and self._often(0.4):
                 return
             if self._often(0.3):
