@@ -30,8 +30,9 @@ class Summary(nn.Module):
     """A module, so that it is exported with the trees."""
 
     def forward(self, own: Tensor, relations: Tensor) -> Tensor:
-        of = dict(zip(_NAMES, own.unbind(-1), strict=True))
-        to = dict(zip(RELATIONS, relations.unbind(-1), strict=True))
+        # Columns keep their last dimension: each split is then one node of the graph, and not three for each column.
+        of = dict(zip(_NAMES, torch.split(own, 1, -1), strict=True))
+        to = dict(zip(RELATIONS, torch.split(relations, 1, -1), strict=True))
         apart = to["same_log"] * to["went_on_between"]
         together = to["same_log"] - apart
         among = [
@@ -50,9 +51,9 @@ class Summary(nn.Module):
             of["exit_by_signal"] - of["exit_by_abort"],
             *(fault * counts * of[each] for each in ("uncaught", "has_traceback")),
         ]
-        signs = torch.cat([torch.stack(others, -1), own[:, 2 - len(KINDS) :] * counts[:, None]], -1)
-        strongest = (torch.stack(among, -1)[:, :, :, None] * signs[None, :, None, :]).amax(dim=1)
-        return torch.cat([own, fault[:, None], strongest.flatten(1)], -1)
+        signs = torch.cat([*others, own[:, 2 - len(KINDS) :] * counts], -1)
+        strongest = (torch.cat(among, -1)[:, :, :, None] * signs[:, None, :]).amax(dim=1)
+        return torch.cat([own, fault, strongest.flatten(1)], -1)
 
 
 def summarised(own: Floats, relations: Floats) -> Floats:

@@ -52,9 +52,10 @@ class Index:
         # In a large index the commonest terms, which say least, are left out.
         rarest = counts.argsort()
         counts[rarest[counts[rarest].cumsum() > max(_MOST_POSTINGS, len(self.vectors))]] = 0
-        postings = np.arange(counts.sum()) + (self.starts[terms] - counts.cumsum() + counts).repeat(counts)
-        products = self.weights.take(postings) * query.values.repeat(counts)
-        scores = np.bincount(self.entries.take(postings), products, len(self.vectors)).astype(np.float32)
+        postings = list(map(slice, self.starts[terms].tolist(), (self.starts[terms] + counts).tolist()))
+        entries = np.concatenate([self.entries[each] for each in postings])
+        products = np.concatenate([self.weights[each] for each in postings]) * query.values.repeat(counts)
+        scores = np.bincount(entries, products, len(self.vectors)).astype(np.float32)
         best = (-scores).argpartition(_SHORTLIST)[:_SHORTLIST] if len(scores) > _SHORTLIST else np.arange(len(scores))
         best.sort()
         return Matches(best, scores[best])
