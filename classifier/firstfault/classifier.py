@@ -32,9 +32,10 @@ class Classifier:
     Each method takes the job's `exit_status`, as a shell (137) or Python (-9) gives it, if it is known.
     """
 
-    def __init__(self, model: PathLike | None = None) -> None:
+    def __init__(self, model: PathLike | None = None, *, lazy: bool = False) -> None:
+        """`lazy` leaves the encoder on disk until a message needs it, which suits a process that reads one job."""
         with meanwhile(compilations()):
-            self.bundle = load_bundle(BUNDLE if model is None else Path(model))
+            self.bundle = load_bundle(BUNDLE if model is None else Path(model), lazy=lazy)
         self._quick_tier = QuickTier(self.bundle)
         self._answers = Answers(self.bundle)
         self._lessons = LiveLessons(self.bundle)

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 
 @cache
-def classifier_for(model: Path | None) -> "Classifier":
+def classifier_for(model: Path | None, *, lazy: bool = False) -> "Classifier":
     gc.disable()  # what is loaded stays, so the collector need not look at it: now, later or at exit
     try:
         from firstfault.chunk import compilations
 
         with meanwhile(compilations()):
             from firstfault.classifier import Classifier
-        return Classifier(model)
+        return Classifier(model, lazy=lazy)
     finally:
         gc.freeze()
         gc.enable()

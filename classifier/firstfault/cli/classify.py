@@ -45,7 +45,7 @@ def classify(
     """
     if as_json and form not in (None, "json"):
         raise click.UsageError(f"--json and --format {form} contradict each other")
-    diagnosis = classifier_for(model).classify_path(paths, exit_status=exit_status)
+    diagnosis = classifier_for(model, lazy=True).classify_path(paths, exit_status=exit_status)
     click.echo(_formatted(diagnosis, "json" if as_json else form))
     if notify:
         from firstfault.notify import Notifier

@@ -83,7 +83,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         return manifest
 
 
-def load_bundle(folder: Path) -> Bundle:
+def load_bundle(folder: Path, *, lazy: bool = False) -> Bundle:
     """Format 1 had a ranker for other features. It takes the shipped one, and keeps all else.
 
     It also had no context head, and always asked its encoder.
@@ -94,6 +94,8 @@ def load_bundle(folder: Path) -> Bundle:
         ranker = cache(lambda: Network(ranker_folder / RANKER))
         with meanwhile([ranker]), np.load(folder / ARRAYS, allow_pickle=False) as stored:
             encoder = Encoder(folder / ENCODER, folder / TOKENIZER)
+            if not lazy:
+                encoder.load()
             arrays = to_arrays(ContextHead.empty(len(manifest["classes"])), "context") | dict(stored)
             taxonomy, thresholds = load_taxonomy(folder / TAXONOMY), manifest["thresholds"]
         return Bundle(

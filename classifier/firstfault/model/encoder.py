@@ -28,15 +28,19 @@ def session(model: Path) -> onnxruntime.InferenceSession:
 
 
 class Encoder:
+    """Reads its files on first use, or when told to `load`."""
+
     def __init__(self, model: Path, tokenizer: Path) -> None:
-        load = cache(lambda: session(model))
-        with meanwhile([load]):
-            self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self._session = load()
+        self._session = cache(lambda: session(model))
+        self._tokenizer = cache(lambda: Tokenizer.from_file(str(tokenizer)))
         self.embed = lru_cache(maxsize=2048)(self._embed)
+
+    def load(self) -> None:
+        with meanwhile([self._session]):
+            self._tokenizer()
 
     def _embed(self, masked: str) -> Floats:
         """A unit vector. Texts go one at a time: in a batch, int8 makes each answer depend on the others."""
-        ids = np.array([clip_tokens(self._tokenizer.encode(masked).ids)], dtype=np.int64)
-        vector: Floats = self._session.run(None, {"input_ids": ids})[0][0]
+        ids = np.array([clip_tokens(self._tokenizer().encode(masked).ids)], dtype=np.int64)
+        vector: Floats = self._session().run(None, {"input_ids": ids})[0][0]
         return vector
