@@ -1,4 +1,4 @@
-"""Open MPI, MPICH's and Intel's Hydra, and HPE's PALS."""
+"""Open MPI, MPICH's and Intel's Hydra, HPE's PALS and IBM's jsrun."""
 
 import re
 
@@ -42,6 +42,12 @@ DIALECT = Dialect(
             r"Primary job +terminated normally",
             "Primary job  terminated normally, but 1 process returned",
             _primary_job_ended,
+        ),
+        Rule(
+            "(first noticed rank ",
+            r"\(first noticed rank (?P<rank>\d{1,7})\) terminated with signal (?P<signal>\d{1,2})",
+            "ERROR:  One or more process (first noticed rank 41) terminated with signal 7 (core dumped)",
+            exited,
         ),
         Rule(
             "MPI_ABORT was invoked",

@@ -16,7 +16,7 @@ ALARM = LinePattern(
     r"|does not exist|denied|refused|unauthorized|forbidden|exit|xid|preempt|evict|requeue|hangup|nccl warn"
     r"|unsupported|not supported|mismatch|undefined|\bnan\b|non-finite|diverge|fallen off|unreachable|stopiteration"
     r"|closed by|reset by|broken pipe|giving up|term_[a-z]+:|back-off|backoff|not ready|notready"
-    r"|\bfault|\blost\b|\becc\b|\bhang\b|\bhung\b|\bstall|\bF\d{4} "
+    r"|no route|\bfault|\blost\b|\becc\b|\bhang\b|\bhung\b|\bstall|\bF\d{4} "
 )
 
 # Of a flood of different alarms, these are kept first. Matches "ValueError: bad" and "srun: error: ...".
