@@ -276,6 +276,29 @@ def test_what_follows_a_fault_does_not_replace_it(classifier, ending, label):
     assert classifier.classify_text(job(steps(), ending)).label == label
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["the notice last", "the notice first"])
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "slurmstepd: error: *** JOB 4711 ON node1 CANCELLED AT 2026-03-14T09:00:12 DUE TO TIME LIMIT ***",
+        "=>> PBS: job killed: walltime 3612 exceeded limit 3600",
+    ],
+)
+def test_a_schedulers_notice_explains_a_ranks_sigterm(classifier, notice, order):
+    ending = [child_failed(code=-15), notice][::order]
+
+    assert classifier.classify_text(job(steps(), *ending)).label == "scheduler.time_limit"
+
+
+@pytest.mark.parametrize("message", ["git.exc.InvalidGitRepositoryError: /home/me/project", "Exception: using the CPU"])
+def test_an_uncaught_exception_is_a_failure_however_mild_its_words(classifier, message):
+    assert classifier.classify_text(job(steps(), traceback(message))).label != "none"
+
+
+def test_a_bare_abort_is_a_native_crash(classifier):
+    assert classifier.classify_text("srun: error: n1: task 0: Aborted (core dumped)").label == "process.native_crash"
+
+
 @pytest.mark.parametrize("after", ["", child_failed(), "srun: error: node7: task 0: Exited with exit code 3"])
 @pytest.mark.parametrize(
     "line", ["FATAL: curfew ledger seal 7 was withdrawn by the warden", "CRITICAL tally rota is out of step, stopping"]

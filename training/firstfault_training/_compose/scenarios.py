@@ -60,7 +60,10 @@ _KERNEL_ASSERTIONS = (
 _OWN_EXCEPTIONS = ("Exception", "RuntimeError", "pipeline.errors.StageError", "__main__.NotReady")
 _EXIT_CODES = {"process.killed": -9, "process.native_crash": -11, "process.cancelled": -15}
 _WAITING = ("waiting", "deserted")
-_HOST_OOM = "memory.host_oom"
+SIGNAL_REASONS = {
+    "process.killed": ("memory.host_oom", "memory.host_oom", "scheduler.time_limit"),
+    "process.cancelled": ("scheduler.time_limit", "scheduler.time_limit", "scheduler.preempted"),
+}
 
 
 class Scenario:
@@ -304,17 +307,21 @@ class Scenario:
             self.echo(rank, "deserted")
             if self._often(0.3):
                 self.echo(rank, "waiting")  # ranks that are not its neighbours only time out
-        explained = label == "process.killed" and self._often(0.4) and bool(self._pools[f"{_HOST_OOM}: line"])
-        if explained:
+        reason = self.reason_for(label) if self._often(0.45) else None
+        if told_first := reason and self._often(0.3):
+            self.out.say(reason["text"], cause=True)
+        if reason and label == "process.killed":
             self.out.say("run.sh: line 9:  4121 Killed                  python train.py" if self.out.size == 1 else "")
-        self.out.close(
-            rank,
-            -6 if label == "process.native_crash" and self._often(0.4) else _EXIT_CODES[label],
-            cause=not explained,
-        )
-        if explained:
-            self.out.say(self._text(f"{_HOST_OOM}: line"), cause=True)
-        return _HOST_OOM if explained else label
+        code = -6 if label == "process.native_crash" and self._often(0.4) else _EXIT_CODES[label]
+        self.out.close(rank, code, cause=not reason)
+        if reason and not told_first:
+            self.out.say(reason["text"], cause=True)
+        return reason["label"] if reason else label
+
+    def reason_for(self, label: str) -> Example | None:
+        """A line of the kernel's or the scheduler's that explains a signal."""
+        pools = [pool for each in SIGNAL_REASONS.get(label, ()) if (pool := self._pools[f"{each}: line"])]
+        return self._chance.choice(self._chance.choice(pools)) if pools else None
 
     def _end_explained_late(self, message: str, rank: int) -> None:
         """The scheduler or the kernel gives its reason after the ranks have felt it."""

@@ -8,11 +8,11 @@ from dataclasses import replace
 from firstfault.chunk.progress import STEPS_OF_LIFE, shows_progress
 from firstfault.taxonomy import FINISHED, NONE, UNKNOWN, Taxonomy
 from firstfault.timeline import Timeline
-from firstfault.timeline.events import Reported
+from firstfault.timeline.events import Notice, Reported
 from firstfault_training._compose.jobs import as_sample, by_stream, in_one_file
 from firstfault_training._compose.pools import Pools
 from firstfault_training._compose.printer import Row
-from firstfault_training._compose.scenarios import Scenario
+from firstfault_training._compose.scenarios import SIGNAL_REASONS, Scenario
 from firstfault_training._labelled_logs import Truth
 from firstfault_training._samples import Sample
 
@@ -100,6 +100,15 @@ class _Variant:
         self._scenario.aftermath(0, "fault")
         self.rows += self._printed()
 
+    def explained(self) -> None:
+        """The scheduler or the kernel says why it sent the signal, before the ranks feel it or after."""
+        if reason := self._scenario.reason_for(self.truth.label):
+            self.rows = [row._replace(is_cause=False) for row in self.rows]
+            self._out.say(reason["text"], cause=True)
+            at = self._chance.choice((self._first_fault, len(self.rows)))
+            self.rows[at:at] = self._printed(keep_cause=True)
+            self.truth = replace(self.truth, label=reason["label"], also=[])
+
     def next_command(self) -> None:
         """The job script goes on to another program, which works."""
         self._out.open()
@@ -139,12 +148,14 @@ def variants_of(
     chance = random.Random(name)
     explains_echoes = truth.label in taxonomy and taxonomy[truth.label].role in ("fault", "generic")
     crashed = any(each.killed_its_process and each.place.line_number in causes for each in timeline.messages)
+    signalled = not any(isinstance(each, Notice) or "KeyboardInterrupt" in each.text for each in timeline.messages)
     for _ in range(count):
         variant = _Variant(rows, truth, first_fault, Scenario(pools, chance), chance)
         starts = [variant.earlier_attempt, variant.failed_set_up, variant.survived_error, variant.other_ending]
         starts += [variant.other_ending] if truth.label == NONE else [variant.excerpt, variant.still_running]
         starts += [variant.echoes] if explains_echoes and truth.label not in (NONE, UNKNOWN) else []
         starts += [variant.next_command] if crashed else []
+        starts += [variant.explained] * 8 if signalled and truth.label in SIGNAL_REASONS else []
         chance.choice([*starts, *[variant.unchanged] * 3])()
         ends = [variant.sign_off, variant.sign_off_in_out]
         if (draw := chance.random()) < 0.3:
