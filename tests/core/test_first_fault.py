@@ -285,7 +285,7 @@ def test_what_follows_a_fault_does_not_replace_it(classifier, ending, label):
     ],
 )
 def test_a_schedulers_notice_explains_a_ranks_sigterm(classifier, notice, order):
-    ending = [child_failed(code=-15), notice][::order]
+    ending = [child_failed(exitcode=-15), notice][::order]
 
     assert classifier.classify_text(job(steps(), *ending)).label == "scheduler.time_limit"
 

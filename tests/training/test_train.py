@@ -103,7 +103,9 @@ def test_a_ranker_is_fitted_cross_validated_and_exported(tmp_path, monkeypatch):
 
     figures = json.loads((tmp_path / "out" / "bundle.json").read_text())["ranker"]["cross_validated"]["injected"]
     assert float(figures["cause"].split()[0]) > 0.7
-    assert Classifier(model=tmp_path / "out").classify_path(ROOT / "examples" / "torchrun.log").cause.line == 94
+    trained = Classifier(model=tmp_path / "out")
+    assert trained.classify_path(ROOT / "examples" / "torchrun.log").cause.line == 94
+    assert trained.bundle.context.logits({"library torch"}).any()
     assert str(ROOT).encode() not in (tmp_path / "out" / "ranker.onnx").read_bytes()
 
 
