@@ -14,15 +14,6 @@ from firstfault_training._lessons import Lesson
 
 _ROUNDS = 400
 _NAMES = (*OWN, *KINDS)
-# Known beforehand, which keeps the trees from learning the accidents of a few thousand jobs.
-_RISES = (
-    *("raised", "alarming", "has_traceback", "uncaught", "has_excepthook", "in_fence", "taught", "fault", "platform"),
-    "rank_exited_first",
-)
-_FALLS = (
-    *("harmless", "finished", "in_background", "logged_as_warning", "steps_after", "ordinary_after", "own_after"),
-    *("familiar_after", "episode", "restarts_after", "in_prose", "torn_down", "status_zero", "said_to_go_on"),
-)
 _LARGEST_LOGIT = 30
 
 
@@ -76,11 +67,9 @@ def fit_trees(lessons: Sequence[Lesson]) -> lightgbm.Booster:
         wanted = odds * right / np.repeat(np.add.reduceat(odds * right, starts) + none_is_right, sizes)
         return weights * (given - wanted), weights * np.maximum(given * (1 - given), 1e-3)
 
-    trends = [(name in _RISES) - (name in _FALLS) for name in _NAMES]
     settings = {
-        **{"learning_rate": 0.12, "num_leaves": 20, "feature_fraction": 0.25, "lambda_l2": 3, "max_bin": 31},
-        **{"min_sum_hessian_in_leaf": 0.5, "num_threads": 1, "verbose": -1},
-        "objective": objective,
-        "monotone_constraints": trends + [0] * (rows.shape[1] - len(trends)),
+        **{"learning_rate": 0.15, "num_leaves": 20, "feature_fraction": 0.25, "lambda_l2": 3, "max_bin": 31},
+        **{"min_sum_hessian_in_leaf": 0.5, "num_threads": 1, "verbose": -1, "objective": objective},
+        "extra_trees": True,  # random thresholds keep the trees from learning the accidents of a few thousand jobs
     }
     return lightgbm.train(settings, lightgbm.Dataset(rows, np.zeros(len(rows))), _ROUNDS)

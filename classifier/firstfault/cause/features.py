@@ -25,7 +25,7 @@ _FLAGS = (
     *("leads_to_another", "has_excepthook", "exit_by_code", "exit_by_signal", "exit_by_abort", "exit_by_kill"),
     *("exit_by_request", "summary_says_first", "summary_says_later", "has_rank", "rank_exited_first"),
     *("other_rank_exited_first", "own_is_known", "familiar_after", "reopened", "on_page", "in_fence", "in_prose"),
-    *("from_system", "routine_notice", "grave_notice", "fatal_notice", "names_a_node", "said_to_go_on"),
+    *("from_system", "routine_notice", "grave_notice", "fatal_notice", "names_a_node", "said_to_go_on", "in_title"),
 )
 _JOB = ("several_logs", "status_zero", "status_code", "status_signal", "taught")
 OWN = (*_COUNTS, *_FLAGS, *_JOB)
@@ -162,6 +162,7 @@ def _own(message: Message, course: Course, ranks: set[int], first_out: set[int])
         bool(notice and notice.severity == FATAL),
         bool(notice and notice.subject),
         message.said_to_go_on,
+        message.in_title,
     )
 
 
