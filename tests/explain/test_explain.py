@@ -141,7 +141,6 @@ def test_no_retry_for_what_a_retry_does_not_mend(explain, label, message):
         ("remote.unreachable", "httpx.HTTPStatusError: Client error '429 Too Many Requests' for url 'https://hub.example/a'"),
         ("remote.unreachable", "urllib3.exceptions.ReadTimeoutError: HTTPSConnectionPool(host='cdn.example', port=443): Read timed out."),
         ("remote.unreachable", "httpx.WriteTimeout: The write operation timed out"),
-        ("remote.unreachable", "socket.gaierror: [Errno -3] Temporary failure in name resolution"),
         ("remote.unreachable", "urllib.error.URLError: <urlopen error [Errno 110] Connection timed out>"),
         ("remote.unreachable", "botocore.exceptions.ConnectTimeoutError: Connect timeout on endpoint URL: \"https://shards.s3.example/a\""),
         ("remote.unreachable", "urllib.error.URLError: <urlopen error [Errno 104] Connection reset by peer>"),

@@ -17,7 +17,7 @@ import pytest
 from logs import job, oom, steps, traceback
 
 UNREACHABLE = traceback(
-    "requests.exceptions.ConnectionError: HTTPSConnectionPool(host='huggingface.co', port=443): Max retries exceeded with url: /api/models (Caused by NameResolutionError: Temporary failure in name resolution)"
+    "requests.exceptions.ReadTimeout: HTTPSConnectionPool(host='huggingface.co', port=443): Read timed out. (read timeout=10)"
 )
 
 

@@ -6,6 +6,7 @@ SLOTS = (
     *("asked", "total", "free", "held", "unused", "others", "other_pid", "other_held"),
     *("absurd", "shared", "piled", "fragmented", "large", "own_use"),
 )
+OF_XLA = ("inputs", "temporaries", "largest", "mostly_inputs")
 
 _GIB = 2.0**30
 _CONTEXT = 2 * _GIB  # what CUDA and NCCL may hold beside PyTorch's allocator
@@ -25,6 +26,12 @@ _PATTERNS = {
     "reserved": rf"{_SIZE} reserved in total",  # "12.18 GiB reserved in total by PyTorch"
 }
 _PROCESS = rf"Process (\d+) has {_SIZE}"  # "Process 2285809 has 38.86 GiB memory in use"
+_XLA_REPORT = "BufferAssignment stats"
+_XLA_PATTERNS = {
+    "inputs": rf"parameter allocation: +{_SIZE}",  # "parameter allocation:   15.33GiB"
+    "temporaries": rf"temp allocation: +{_SIZE}",  # "preallocated temp allocation:    2.53GiB"
+    "largest": r"[Ss](?:ubs)?hape: [a-z]{1,4}\d{0,2}(\[[\d,]{1,80}\])",  # "Shape: f32[4096,4096]"; largest first
+}
 
 
 def facts(message: str) -> dict[str, str]:
@@ -59,8 +66,21 @@ def facts(message: str) -> dict[str, str]:
             known |= {"other_pid": pid, "other_held": _written(processes[pid])}
         return known
     if unused >= _SHARE_UNUSED * total and unused + free >= asked:
-        return known | {"fragmented": "yes", "unused": _written(unused)}
+        known["unused"] = _written(unused)
+        if unused >= asked:
+            return known | {"fragmented": "yes"}
     return known | {"own_use": "yes"} | ({"large": "yes"} if asked >= _SHARE_OF_ONE_TENSOR * total else {})
+
+
+def xla_facts(text: str) -> dict[str, str]:
+    """From the last report of a compiled step's buffers. Its inputs include the weights and the optimizer's state."""
+    _, heading, report = text.rpartition(_XLA_REPORT)
+    if not heading:
+        return {}
+    known = {name: found[1] for name, each in _XLA_PATTERNS.items() if (found := re.search(each, report))}
+    if known.keys() >= {"inputs", "temporaries"} and _bytes(known["inputs"]) > _bytes(known["temporaries"]):
+        known["mostly_inputs"] = "yes"
+    return known
 
 
 def _bytes(size: str) -> float:

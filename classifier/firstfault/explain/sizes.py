@@ -4,7 +4,7 @@ import re
 from math import isqrt, prod
 
 OF_SIZES = ("smaller", "larger", "gap", "a_larger", "zero", "single", "near", "factor", "side")
-OF_SHAPES = ("a", "b", "axis", "first_axis", "last_axis", "order", "ones", "fewer", "more", "leading")
+OF_SHAPES = ("a", "b", "axis", "first_axis", "last_axis", "order", "ones", "fewer", "more", "leading", "one_row")
 
 _NEAR = 0.03
 _SMALL = 8
@@ -64,11 +64,12 @@ def _order(wanted: Shape, got: Shape) -> str | None:
 
 
 def _reshaping(wanted: Shape, elements: int) -> dict[str, str]:
-    """`leading` is the first size that would fit the others."""
+    """`leading` is the first size that would fit the others, and `one_row` says that it is 1."""
     if not wanted or 0 in wanted:
         return {}
     known = {"a": str(prod(size or 1 for size in wanted)), "b": str(elements)}
     rest = prod(size or 1 for size in wanted[1:])
     if None not in wanted and wanted[1:] and elements and not elements % rest:
         known["leading"] = str(elements // rest)
+        known |= {"one_row": "yes"} if elements == rest else {}
     return known

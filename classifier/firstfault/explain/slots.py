@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from firstfault.dialects.base import SIGNAL_NAMES, SIGNALS, exit_code
-from firstfault.explain import calls, gpu_memory, modules, sizes, source
+from firstfault.explain import calls, gpu_memory, modules, settings, sizes, source
 from firstfault.explain.failure import Failure
 from firstfault.explain.gist import gist, own_rows, remedy
 from firstfault.explain.texts import Texts, search_in
@@ -34,8 +34,9 @@ SITUATIONS = {
     "ddp": r"/parallel/distributed\.py",
     # "torch/optim/adam.py _init_group:", "deepspeed/runtime/zero/stage3.py _setup_for_real_optimizer:"
     "optimizer": r"/optim/\w+\.py _(?:init_group|(?:multi|single)_tensor|fused)|exp_avg"
-    r"|/(?:fused_adam|adamw?)\.py step:.*\Z"
-    r"| (?:initialize_optimizer_states|_setup_for_real_optimizer|_configure_zero_optimizer):",
+    r"|(?:/fused_adam|/adamw?|optim/\w+|_optimizer)\.py step:.*\Z"
+    r"|/bitsandbytes/optim/\w+\.py (?:init_state|update_step):"
+    r"| (?:initialize_optimizer_states|_setup_for_real_optimizer|_configure_zero_optimizer|_take_model_step):",
     # "torch/autograd/__init__.py backward:"
     "backward": r" (?:backward|_engine_run_backward):",
     # "transformers/trainer.py evaluation_loop:", "train.py validate:"
@@ -124,6 +125,12 @@ class Slots:
             return name if any(name in (library_of(frame.file) or "") for frame in failure.frames) else None
         if name in gpu_memory.SLOTS:
             return self._gpu_memory.get(name)
+        if name in gpu_memory.OF_XLA:
+            return self._xla_report.get(name)
+        if name in settings.SLOTS:
+            return name if settings.is_on(name, self._texts.lower_case) else None
+        if name == "forward_place":
+            return self._texts.forward_place()
         if name in modules.SLOTS:
             return self._module.get(name)
         if name == "change":
@@ -145,6 +152,10 @@ class Slots:
     @cached_property
     def _gpu_memory(self) -> dict[str, str]:
         return gpu_memory.facts(self._failure.text[:_MOST_READ])
+
+    @cached_property
+    def _xla_report(self) -> dict[str, str]:
+        return gpu_memory.xla_facts(f"{self._texts.earlier}\n{self._failure.text[:_MOST_READ]}")
 
     @cached_property
     def _module(self) -> dict[str, str]:
@@ -183,4 +194,5 @@ _OF_PATH: dict[str, Callable[[str], str | None]] = {
 COMMON = frozenset(
     {*SITUATIONS, *LIBRARIES, *gpu_memory.SLOTS, *modules.SLOTS, *source.SLOTS, *_OF_FAILURE, *_OF_PATH}
     | {*calls.SLOTS, *sizes.OF_SIZES, *sizes.OF_SHAPES, "change", "known_package"}
+    | {*gpu_memory.OF_XLA, *settings.SLOTS, "forward_place"}
 )

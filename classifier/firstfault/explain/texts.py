@@ -4,9 +4,12 @@ import re
 from collections import deque
 from functools import cache, cached_property
 
+from firstfault.diagnosis import Frame
 from firstfault.explain import calls
 from firstfault.explain.failure import Failure
 from firstfault.explain.gist import own_rows
+from firstfault.explain.sentence import place
+from firstfault.frames import own_frame
 from firstfault.normalise.quote import quote
 
 _MOST_NEARBY = 12_000
@@ -17,6 +20,8 @@ _IN_LAST_ROW = r".*\Z"
 _LONG_WORD = re.compile(r"(?<!\S)(\S{300})\S+")  # a base64 blob, on which a slot's pattern would take quadratic time
 _PHRASES = re.compile(r"""\(\?P<\w+>((?:[\w '"`|:,=/<>!%&@#;~-]|\\[^\w|])+)\)""")  # "(?P<none>NoneType|got None)"
 _OPENING = re.compile(r"[\w '\":,=/-]+(?![?*{])")  # "size mismatch for " in "size mismatch for (?P<weight>\S+)"
+_FRAME = r'File "([^"\n]+)", line (\d{1,9}), in (\S+)'  # 'File "/app/model.py", line 64, in forward'
+_END_OF_FORWARD_TRACE = "python_anomaly_mode"
 
 
 class Texts:
@@ -42,7 +47,7 @@ class Texts:
         return calls.facts(self._failure.frames, self._failure.code)
 
     @cached_property
-    def _earlier(self) -> str:
+    def earlier(self) -> str:
         """Its secrets are not masked, which would take longer than all the rest."""
         if not self._failure.place:
             return "\n".join(self._failure.before())
@@ -50,6 +55,17 @@ class Texts:
         first = min(_FIRST_ROWS, last)
         printed = log.printed(0, first) + log.printed(max(first, last - _LAST_ROWS), last)
         return "\n".join([_shortened(row) if len(row) > _LONGEST_ROW else row for row in printed.split("\n")])
+
+    @cached_property
+    def lower_case(self) -> str:
+        """The earlier rows and the traceback, for tests that quote nothing."""
+        return f"{self.earlier}\n{self._trace}".lower()
+
+    def forward_place(self) -> str | None:
+        """The job's own innermost frame in the forward traceback that autograd's anomaly mode prints."""
+        trace = self.earlier.rpartition(_END_OF_FORWARD_TRACE)[0].rpartition("Traceback")[2]
+        frame = own_frame([Frame(file, int(line), function) for file, line, function in re.findall(_FRAME, trace)])
+        return quote(place(frame)) if frame else None
 
     def in_trace(self, pattern: str, name: str | int) -> str | None:
         if not self._failure.frames:
@@ -61,7 +77,7 @@ class Texts:
 
     def last_earlier(self, pattern: str, name: str) -> str | None:
         """The value is taken from the matching rows once they are masked."""
-        text = self._earlier
+        text = self.earlier
         if not search_in(pattern, name, text):
             return None
         found = deque(re.finditer(pattern, text), maxlen=1)[0]
