@@ -32,7 +32,7 @@ from firstfault_training._trees import fit_trees
 EPOCHS = 14
 _NETWORKS = 2
 # Sites have faults of their own, which public logs lack. The confidence allows for this share of them.
-_NEW_KINDS = 0.04
+_NEW_KINDS = 0.08
 _NEVER = -50
 _PROBES = 200
 _DESIGNS = {"both": "logits", "network": "network_logits", "trees": "tree_logits"}

@@ -13,7 +13,8 @@ _WORD = re.compile(r"[a-z]{3,}")  # "json" and "loads" in "json.loads(row)"
 def context_of(message: Message, others: Sequence[Message]) -> set[str]:
     """The terms that the bundle's context head weighs. Paths of the job's own code are left out."""
     raised = raised_with(message, others)
-    sources = frames_of(raised, chain_of(raised, others)) if raised.traceback else []
+    chain = chain_of(raised, others) if raised.traceback else []
+    sources = frames_of(raised, chain) if chain else []
     terms = {"job", "page"} if message.place.log.is_page else {"job"}
     if not sources:
         return terms | {"no traceback"}
@@ -24,5 +25,10 @@ def context_of(message: Message, others: Sequence[Message]) -> set[str]:
             terms |= {f"library {library}", f"folder {'/'.join(folders[-2:])}", f"file {file}"}
     innermost, code = sources[-1]
     raiser = "own code" if is_own_code(innermost.file) else "a library"
-    terms |= {raiser, f"{raiser} raised {message.masked.partition(':')[0]}"}
+    terms |= {raiser, f"{raiser} raised {_class_of(message)}"}
+    terms |= {f"chained with {_class_of(each)}" for each in chain if each is not message}
     return terms | {f"source {word}" for word in _WORD.findall(code[:200].lower())}
+
+
+def _class_of(message: Message) -> str:
+    return message.masked.partition(":")[0]
