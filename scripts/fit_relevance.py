@@ -21,13 +21,15 @@ from sklearn.model_selection import GroupKFold
 from firstfault import Classifier
 from firstfault.model.guess import guess
 from firstfault.similar.known import SHOWN, KnownIssues
-from firstfault.similar.relevance import WEIGHTS, Corpus, Features, Situation, chosen
+from firstfault.similar.relevance import WEIGHTS, Corpus, Features, Situation, Weights, chosen
 from firstfault.similar.reports import CorpusReport
 from firstfault_training._labelled_logs import labelled_logs, owner_of
 
 VERDICTS = Path(__file__).parents[1] / "data" / "manifests" / "similar-issues.jsonl"
 NEED_NO_LINK = ("code.exception", "process.cancelled")
 FOLDS = 5
+FEWEST_VERDICTS = 3  # for a weight of the report's own
+REPORT_SCALE = 0.6  # shrinks those weights more than the features'
 
 
 class Job(NamedTuple):
@@ -53,22 +55,22 @@ def read_jobs(folder: Path, classifier: Classifier) -> list[Job]:
     return jobs
 
 
-def fit(jobs: list[Job]) -> LogisticRegression:
+def fit(jobs: list[Job]) -> Weights:
     """A report that is judged for many logs counts less each time, so that the commonest faults do not decide alone."""
     judged = [
         (each.url, row, job.verdicts[each.url]) for job in jobs for each, row in job.pairs if each.url in job.verdicts
     ]
     urls, rows, verdicts = zip(*judged, strict=True)
     times = Counter(urls)
-    return LogisticRegression(C=10, max_iter=1000).fit(rows, verdicts, [times[url] ** -0.5 for url in urls])
-
-
-def links(job: Job, fitted: LogisticRegression) -> list[str]:
-    if not job.pairs:
-        return []
-    reports, rows = zip(*job.pairs, strict=True)
-    chances = fitted.predict_proba(np.array(rows))[:, 1].tolist()
-    return [issue.url for issue in chosen(list(zip(chances, reports, strict=True)))[:SHOWN]]
+    often = [url for url, count in sorted(times.items()) if count >= FEWEST_VERDICTS]
+    inputs = np.hstack([rows, REPORT_SCALE * (np.array(urls)[:, None] == often)])
+    fitted = LogisticRegression(C=10, max_iter=1000).fit(inputs, verdicts, [times[url] ** -0.5 for url in urls])
+    of_features, of_reports = np.split(fitted.coef_[0], [len(Features._fields)])
+    return Weights(
+        round(fitted.intercept_[0], 2),
+        dict(zip(Features._fields, of_features.round(2).tolist(), strict=True)),
+        dict(zip(often, (REPORT_SCALE * of_reports).round(2).tolist(), strict=True)),
+    )
 
 
 def measure(jobs: list[Job]) -> None:
@@ -77,7 +79,7 @@ def measure(jobs: list[Job]) -> None:
     for seen, unseen in GroupKFold(FOLDS).split(jobs, groups=[job.owner for job in jobs]):
         fitted = fit([jobs[at] for at in seen])
         for job in (jobs[at] for at in unseen):
-            verdicts = [job.verdicts.get(url) for url in links(job, fitted)]
+            verdicts = [job.verdicts.get(issue.url) for issue in chosen(job.pairs, fitted)[:SHOWN]]
             shown.update(verdicts)
             linked += [] if job.label in NEED_NO_LINK else [any(verdicts)]
     judged = shown[True] + shown[False]
@@ -91,10 +93,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path)
     arguments = parser.parse_args()
     jobs = read_jobs(arguments.set, Classifier(arguments.model))
-    fitted = fit(jobs)
-    values = np.append(fitted.intercept_, fitted.coef_).round(2).tolist()
-    weights = dict(zip(("bias", *Features._fields), values, strict=True))
-    WEIGHTS.write_text(json.dumps(weights, indent=1) + "\n", encoding="utf-8")
+    WEIGHTS.write_text(json.dumps(fit(jobs)._asdict(), indent=1) + "\n", encoding="utf-8")
     measure(jobs)
 
 

@@ -84,7 +84,7 @@ def test_a_report_of_another_message_is_not_shown_whatever_its_fix(shown):
 
 
 def test_the_weights_are_those_of_the_features():
-    assert list(json.loads(WEIGHTS.read_bytes())) == ["bias", *Features._fields]
+    assert tuple(json.loads(WEIGHTS.read_bytes())["features"]) == Features._fields
 
 
 def test_a_report_with_no_fix_is_not_shown_for_a_message_with_many_causes(shown):

@@ -6,7 +6,7 @@ It is a logistic regression, whose weights `scripts/fit_relevance.py` fits to ju
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from operator import mul
 from pathlib import Path
@@ -21,7 +21,7 @@ from firstfault.similar.wording import subject
 WEIGHTS = Path(__file__).with_name("relevance.json")
 
 # One good link is most of the gain, so a further one must be surer.
-_LEAST_FOR_THE_FIRST = 0.65
+_LEAST_FOR_THE_FIRST = 0.6
 _LEAST_FOR_ANOTHER = 0.85
 _FEWEST_WORDS = 0.1
 _SHARE_OF_THE_NEAREST = 0.3
@@ -60,13 +60,25 @@ class Features(NamedTuple):
     """The share of the problem's fixes that help most."""
 
 
+class Weights(NamedTuple):
+    bias: float
+    features: dict[str, float]
+    """In the order of `Features`."""
+    reports: dict[str, float]
+    """By URL, for the reports that have been judged: some suit most jobs with their message, and some few."""
+
+    def chance(self, report: CorpusReport, features: Features) -> float:
+        logit = self.bias + sum(map(mul, self.features.values(), features)) + self.reports.get(report.url, 0)
+        return 1 / (1 + math.exp(-logit))
+
+
 class Corpus:
     def __init__(self, model: TextModel) -> None:
         self._model = model
         self._report = cache(self._read)
 
     def on_topic(self, guess: Guess, situation: Situation) -> list[SimilarIssue]:
-        return chosen([(_chance(features), report) for report, features in self.pairs(guess, situation)])
+        return chosen(self.pairs(guess, situation), _weights())
 
     def pairs(self, guess: Guess, situation: Situation) -> Iterator[tuple[CorpusReport, Features]]:
         """The reports that may be on topic, each with what that is judged by."""
@@ -116,8 +128,9 @@ class Corpus:
         return CorpusReport.of(self._model.corpus.records[entry], str(self._model.corpus.labels[entry]))
 
 
-def chosen(chances: Sequence[tuple[float, CorpusReport]]) -> list[SimilarIssue]:
+def chosen(pairs: Iterable[tuple[CorpusReport, Features]], weights: Weights) -> list[SimilarIssue]:
     """Best first. A report with no fix is shown alone, and only if none with a fix is likely to be on topic."""
+    chances = ((weights.chance(report, features), report) for report, features in pairs)
     likely = sorted((each for each in chances if each[0] >= _LEAST_FOR_THE_FIRST), key=lambda each: -each[0])
     return [
         SimilarIssue(report.url, report.title, round(chance, 3), report.label, report.fix)
@@ -126,15 +139,9 @@ def chosen(chances: Sequence[tuple[float, CorpusReport]]) -> list[SimilarIssue]:
     ]
 
 
-def _chance(features: Features) -> float:
-    bias, weights = _weights()
-    return 1 / (1 + math.exp(-bias - sum(map(mul, weights, features))))
-
-
 @cache
-def _weights() -> tuple[float, list[float]]:
-    fitted = json.loads(WEIGHTS.read_bytes())
-    return fitted["bias"], [fitted[name] for name in Features._fields]
+def _weights() -> Weights:
+    return Weights(**json.loads(WEIGHTS.read_bytes()))
 
 
 def _share(part: Words, whole: Words) -> float:
