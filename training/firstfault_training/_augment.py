@@ -15,6 +15,13 @@ _RELAYS = (
     "An error occurred: ",
     "Worker failed with error '",
 )
+# A dialect joins these to the line of detail below them, which alone says what failed.
+_HEADERS = (
+    "torch.distributed.DistBackendError: NCCL error in: /NCCLUtils.hpp:N, unhandled system error, NCCL version N ",
+    "triton.runtime.errors.PTXASError: PTXAS error: Internal Triton PTX codegen error ",
+    "torch._inductor.exc.InductorError: NoTritonConfigsError: No valid triton configs. ",
+    "RuntimeError: Error building extension 'ops' ",
+)
 _NAMES = (
     "input_ids",
     "labels",
@@ -41,6 +48,8 @@ def augment(masked: str, label: str, chance: random.Random, *, generic: bool) ->
         masked = chance.choice(_RELAYS) + _CLASS.sub("", masked)
     elif failure and draw < 0.3:
         masked = chance.choice(_RELAYS[2:]) + masked
+    elif failure and draw < 0.36 and not _CLASS.match(masked):
+        masked = chance.choice(_HEADERS) + masked
     if generic and chance.random() < 0.5:
         masked = _QUOTED.sub(lambda _: chance.choice(_NAMES), masked)
     words = masked.split()
