@@ -105,6 +105,15 @@ def test_places_in_groups_that_pass_for_ranks_accuse_nobody(classifier):
     assert named(classifier.classify_text(job(TWO_NODES, *timeouts))) == []
 
 
+@pytest.mark.parametrize(("sequence", "suspected"), [(1, True), (91, False)])
+def test_a_first_collective_that_all_entered_points_at_the_transport(classifier, sequence, suspected):
+    line = "[rank{0}]:[E811 02:11:09.12 ProcessGroupNCCL.cpp:607] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL(SeqNum={1}, OpType=ALLREDUCE, NumelIn=8, NumelOut=8, Timeout(ms)=600000) ran for 600011 milliseconds before timing out."
+
+    diagnosis = classifier.classify_text(job("world_size=4", *(line.format(rank, sequence) for rank in range(4))))
+
+    assert ("NCCL_P2P_DISABLE" in diagnosis.advice[0]) == suspected
+
+
 def test_one_nodes_log_does_not_accuse_the_other_node(classifier):
     assert named(classifier.classify_text(job("world_size=16", steps(), *map(watchdog_timeout, range(8))))) == []
 

@@ -21,6 +21,10 @@ _RECORD = (
     "To learn which rank next time, set `TORCH_FR_BUFFER_SIZE=2000` (in older torch, `TORCH_NCCL_TRACE_BUFFER_SIZE`), "
     "`TORCH_NCCL_DUMP_ON_TIMEOUT=1` and `TORCH_NCCL_ENABLE_TIMING=1`, and put every node's dumps beside the log."
 )
+_TRY_OTHER_PATHS = (
+    "The group's first collective never finished, so suspect the path between the GPUs. Try `NCCL_P2P_DISABLE=1`, "
+    "then `NCCL_IB_DISABLE=1`, and check `NCCL_SOCKET_IFNAME`; the one that helps shows which path is broken."
+)
 _TIME_STARTS = "To learn whose GPU never started the operation, set `TORCH_NCCL_ENABLE_TIMING=1` next time."
 _TAKE_STACKS = (
     "To see where each rank stands, take `py-spy dump --pid PID` of each before the job ends, "
@@ -65,7 +69,9 @@ def advice(conclusions: Sequence[Conclusion], evidence: Evidence, named: Sequenc
     if kind in (Kind.MISMATCH, Kind.OUT_OF_ORDER, Kind.DISAGREEMENT, Kind.DEADLOCK, Kind.AHEAD):
         return [_SAME_CALLS] if named else [_SAME_CALLS, _what_would_tell(kind, evidence)]
     if not named:
-        return [_what_would_tell(kind, evidence)]
+        operation = conclusions[0].operation if kind is Kind.ALL_ENTERED and not evidence.is_gloo else None
+        never_worked = bool(operation and operation.sequence == 1)
+        return [*[_TRY_OTHER_PATHS] * never_worked, _what_would_tell(kind, evidence)]
     if kind is Kind.EXITED:
         return []
     hosts = _listed(sorted({suspect.host for suspect in named if suspect.host})) or "its node"
