@@ -295,6 +295,13 @@ def test_an_uncaught_exception_is_a_failure_however_mild_its_words(classifier, m
     assert classifier.classify_text(job(steps(), traceback(message))).label != "none"
 
 
+def test_a_compilers_detail_outweighs_its_header(classifier):
+    raised = "triton.runtime.errors.PTXASError: PTXAS error: Internal Triton PTX codegen error"
+    detail = "`ptxas` stderr:\nptxas fatal   : Value 'sm_103a' is not defined for option 'gpu-name'"
+
+    assert classifier.classify_text(traceback(f"{raised}\n{detail}")).label == "env.unsupported_arch"
+
+
 def test_a_bare_abort_is_a_native_crash(classifier):
     assert classifier.classify_text("srun: error: n1: task 0: Aborted (core dumped)").label == "process.native_crash"
 
