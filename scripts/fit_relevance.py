@@ -10,7 +10,6 @@ them. A link without a verdict is counted apart, and as no good link.
 import argparse
 import json
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 from firstfault import Classifier
-from firstfault.model.guess import guess
+from firstfault.model.guess import already_labelled
 from firstfault.similar.known import SHOWN, KnownIssues
 from firstfault.similar.relevance import WEIGHTS, Corpus, Features, Situation, Weights, chosen
 from firstfault.similar.reports import CorpusReport
@@ -47,7 +46,7 @@ def read_jobs(folder: Path, classifier: Classifier) -> list[Job]:
         if not (row := rows.get(log.path.name)):
             continue
         diagnosis = classifier.classify_path(log.path)
-        meaning = replace(guess(bundle, diagnosis.masked), label=diagnosis.label)
+        meaning = already_labelled(bundle, diagnosis.masked, diagnosis.label)
         situation = Situation(diagnosis.advice, diagnosis.libraries)
         pairs = list(corpus.pairs(meaning, situation)) if known.is_worth_looking_up(meaning) else []
         verdicts = dict.fromkeys(row["on_topic"], True) | dict.fromkeys(row["off_topic"], False)

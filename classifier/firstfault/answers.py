@@ -13,7 +13,7 @@ from firstfault.cause.fault import Fault, Verdict
 from firstfault.cause.fingerprint import fingerprint
 from firstfault.diagnosis import Action, Alternative, Cause, Diagnosis, Ended, OtherFault
 from firstfault.dialects.base import SIGNAL_NAMES, SIGNALS, exit_code
-from firstfault.explain import Explainer, Failure
+from firstfault.explain import Failure, explain
 from firstfault.frames import library_of, own_frame
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
@@ -42,7 +42,6 @@ class Answers:
     def __init__(self, bundle: Bundle) -> None:
         self._bundle = bundle
         self._known_issues = KnownIssues(bundle)
-        self._explainer = Explainer()
 
     def diagnosis(
         self,
@@ -121,18 +120,16 @@ class Answers:
             meaning = guess(self._bundle, f"Signal {SIGNALS[signal]} ({signal}) received by the process")
             if self._bundle.taxonomy[meaning.label].role in ("signal", "stop"):
                 name, confidence = meaning.label, confidence * meaning.chances[meaning.label]
-        said = self._explainer.explain(Failure(name, self._bundle.taxonomy[name], confidence, exit_status=exit_status))
+        said = explain(Failure(name, self._bundle.taxonomy[name], confidence, exit_status=exit_status))
         return replace(self._blank(name, confidence, said.summary, "failed", said.action), advice=said.advice)
 
     def _failure(
         self, timeline: Timeline, candidates: Sequence[Candidate], fault: Fault, taxonomy: Taxonomy
     ) -> Diagnosis:
         message, process = fault.message, fault.process
-        raised = evidence.raised_with(message, timeline.messages)
-        chain = evidence.chain_of(raised, timeline.messages)
-        sources = evidence.frames_of(raised, chain)
+        chain, sources = evidence.chain_and_frames(message, timeline.messages)
         frames = [replace(each.frame, file=mask_path(each.frame.file)) for each in sources]
-        said = self._explainer.explain(
+        said = explain(
             Failure(
                 fault.name,
                 fault.label,
@@ -186,7 +183,7 @@ class Answers:
         text, label = quote(message.whole.partition("\n")[0], others.BRIEF), self._bundle.taxonomy[meaning.label]
         failure = Failure(meaning.label, label, meaning.chances[meaning.label], text, meaning.masked)
         other = OtherFault(meaning.label, message.place.file, message.place.line_number, text)
-        return other, self._explainer.explain(failure).action
+        return other, explain(failure).action
 
     def _with_finding(self, answer: Diagnosis, finding: Finding, taxonomy: Taxonomy) -> Diagnosis:
         """A bundle with a taxonomy of its own may lack the label."""
@@ -197,7 +194,7 @@ class Answers:
             cause = Cause(finding.file, finding.line, text, process.rank, host, None, text, finding.frame)
         if name == answer.label and not finding.file:
             return replace(answer, confidence=max(answer.confidence, finding.confidence))
-        said = self._explainer.explain(Failure(name, taxonomy[name], finding.confidence, text, rank=process.rank))
+        said = explain(Failure(name, taxonomy[name], finding.confidence, text, rank=process.rank))
         found = self._blank(name, finding.confidence, said.summary, "failed", said.action)
         kept = (
             {}

@@ -1,14 +1,13 @@
 import pytest
 
 from firstfault.diagnosis import Frame
-from firstfault.explain import Explainer, Failure
+from firstfault.explain import Failure, explainer
 from firstfault.normalise.mask import mask
 
 
 @pytest.fixture(scope="session")
 def explain(classifier):
     """Words a message under a label. A frame is written "file:line function | source"."""
-    explainer = Explainer()
 
     def run(name, text, *frames, confidence=0.99, label=None, before=(), **known):
         rows = [row.partition(" | ") for row in frames]

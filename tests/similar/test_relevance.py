@@ -38,7 +38,7 @@ def shown(classifier):
     def titles(reports, advice=(), libraries=(), message=OOM):
         bundle = classifier.bundle
         meaning, vocabulary = guess(bundle, mask(message)), bundle.lexical.vocabulary
-        index = Index.of([each["masked"] for each in reports], np.zeros((len(reports), 0)), vocabulary)
+        index = Index.of_words([each["masked"] for each in reports], vocabulary)
         issues = Issues(
             index, np.array([meaning.label] * len(reports)), [json.dumps(each).encode() for each in reports]
         )

@@ -15,7 +15,7 @@ from firstfault.model.bundle import TextModel
 from firstfault.model.guess import class_logits
 from firstfault.model.heads import ContextHead
 from firstfault.model.lexical import Floats
-from firstfault.taxonomy import FINISHED, HARMLESS, UNKNOWN, WRAPPER
+from firstfault.taxonomy import FINISHED, HARMLESS
 from firstfault_training._labelled_logs import owner_of
 from firstfault_training._samples import Sample
 
@@ -38,7 +38,7 @@ def with_context_heads(models: Sequence[TextModel], labelled: Sequence[Sample]) 
     no_failure = np.isin(classes, (HARMLESS, FINISHED))
     causes = []
     for sample in labelled if len(models) > 1 else ():
-        right = np.array([sample.truth.accepts(UNKNOWN if name == WRAPPER else name) for name in classes])
+        right = sample.right_classes(classes)
         if (at := sample.best_cause) is not None and right.any():
             logits = class_logits(models[sample.fold], sample.readings[at]) + _NEVER * no_failure
             causes.append(_Cause(sample, sample.contexts[at], logits, right))

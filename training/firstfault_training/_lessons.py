@@ -11,7 +11,7 @@ from firstfault.cause.candidates import KINDS, QuickTier
 from firstfault.cause.features import OWN, status_column
 from firstfault.model.bundle import TextModel
 from firstfault.model.lexical import Floats
-from firstfault.taxonomy import NONE, UNKNOWN, WRAPPER
+from firstfault.taxonomy import NONE
 from firstfault_training._compose.jobs import COMPOSED
 from firstfault_training._compose.variants import VARIANT
 from firstfault_training._labelled_logs import owner_of
@@ -60,8 +60,7 @@ def lessons_of(samples: Sequence[Sample], models: Sequence[TextModel]) -> Iterat
 def _right_answers(sample: Sample, chances: Floats, classes: list[str]) -> Floats:
     """Of several right lines, the one whose words give the right label is best."""
     truth = sample.truth
-    named = [truth.accepts(UNKNOWN if name == WRAPPER else name) for name in classes]
-    fits = chances @ np.array(named, dtype=np.float32)
+    fits = chances @ sample.right_classes(classes).astype(np.float32)
     if truth.label == NONE and not truth.places:
         right = fits * (fits > 0.5) * _SAME_WORDS
     elif truth.places:

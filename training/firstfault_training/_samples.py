@@ -1,6 +1,7 @@
 """What a labelled job teaches the ranker, as plain data that no longer needs its logs."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from firstfault.cause.course import courses
 from firstfault.cause.evidence import is_relay
 from firstfault.cause.features import OWN, describe
 from firstfault.model.lexical import Floats
-from firstfault.taxonomy import NONE
+from firstfault.taxonomy import NONE, UNKNOWN, WRAPPER
 from firstfault.timeline import Timeline
 from firstfault_training._labelled_logs import Truth, owner_of
 
@@ -42,6 +43,10 @@ class Sample:
 
     def column(self, name: str) -> Floats:
         return self.own[:, OWN.index(name)]
+
+    def right_classes(self, classes: Sequence[str]) -> NDArray[np.bool_]:
+        """Whether each of the text model's classes gives a right label."""
+        return np.array([self.truth.accepts(UNKNOWN if name == WRAPPER else name) for name in classes])
 
     @property
     def is_report(self) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from firstfault.cause.evidence import chain_of, frames_of, raised_with
+from firstfault.cause.evidence import chain_and_frames
 from firstfault.frames import is_own_code, library_of
 from firstfault.timeline.events import Message
 
@@ -12,9 +12,7 @@ _WORD = re.compile(r"[a-z]{3,}")  # "json" and "loads" in "json.loads(row)"
 
 def context_of(message: Message, others: Sequence[Message]) -> set[str]:
     """The terms that the bundle's context head weighs. Paths of the job's own code are left out."""
-    raised = raised_with(message, others)
-    chain = chain_of(raised, others) if raised.traceback else []
-    sources = frames_of(raised, chain) if chain else []
+    chain, sources = chain_and_frames(message, others)
     terms = {"job", "page"} if message.place.log.is_page else {"job"}
     if not sources:
         return terms | {"no traceback"}

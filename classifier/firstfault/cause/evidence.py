@@ -119,6 +119,13 @@ def frames_of(message: Message, chain: Sequence[Message]) -> list[SourceFrame]:
     return frames
 
 
+def chain_and_frames(message: Message, others: Sequence[Message]) -> tuple[list[Message], list[SourceFrame]]:
+    """Of the exception that a message is, or stands beside."""
+    raised = raised_with(message, others)
+    chain = chain_of(raised, others)
+    return chain, frames_of(raised, chain)
+
+
 def is_relay(text: str) -> bool:
     """Whether it only passes on a worker's exception, as "Caught KeyError in DataLoader worker process 0." does."""
     return "Caught " in text

@@ -24,22 +24,21 @@ class Explanation:
     """None where the label's own advice is given."""
 
 
-class Explainer:
-    def explain(self, failure: Failure) -> Explanation:
-        slots = Slots(failure)
-        problem = None if failure.taught else problem_of(failure, slots)
-        predicate, advice, action = None, [], _default_action(failure)
-        if problem:
-            slots = problem.slots_from(slots)
-            predicate = next(filled(problem.sentence, slots), None)
-            advice = list(islice(filled(problem.advice, slots), _MOST_ADVICE))
-            action = cast(Action, next(filled(problem.action, slots), action))
-        return Explanation(
-            sentence.summary(failure, predicate),
-            advice or list(failure.label.advice),
-            action if failure.confidence >= _SURE_ENOUGH.get(action, 0.0) else "investigate",
-            problem.name if problem else None,
-        )
+def explain(failure: Failure) -> Explanation:
+    slots = Slots(failure)
+    problem = None if failure.taught else problem_of(failure, slots)
+    predicate, advice, action = None, [], _default_action(failure)
+    if problem:
+        slots = problem.slots_from(slots)
+        predicate = next(filled(problem.sentence, slots), None)
+        advice = list(islice(filled(problem.advice, slots), _MOST_ADVICE))
+        action = cast(Action, next(filled(problem.action, slots), action))
+    return Explanation(
+        sentence.summary(failure, predicate),
+        advice or list(failure.label.advice),
+        action if failure.confidence >= _SURE_ENOUGH.get(action, 0.0) else "investigate",
+        problem.name if problem else None,
+    )
 
 
 def _default_action(failure: Failure) -> Action:

@@ -55,6 +55,11 @@ def guess(model: TextModel, masked: str, context: Collection[str] = ()) -> Guess
     return Guess(masked, label, "classifier" if sure else "neighbours", chances, matches)
 
 
+def already_labelled(model: TextModel, masked: str, label: str) -> Guess:
+    """For looking up the reports of a diagnosed cause. No head is run."""
+    return Guess(masked, label, "classifier", {}, model.corpus.index.shortlist(masked, model.lexical.vocabulary))
+
+
 def class_logits(model: TextModel, masked: str, context: Collection[str] = ()) -> Floats:
     """The encoder takes some thirty times as long as the words, so it is asked only where they leave doubt."""
     by_words, by_context = model.lexical.logits([masked])[0], model.context.logits(context)

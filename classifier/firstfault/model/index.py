@@ -38,6 +38,11 @@ class Index:
         weights = rows.values[order].astype(np.float16)
         return cls(hashes, np.append(starts, len(order)), entries[order], weights, vectors.astype(np.float16))
 
+    @classmethod
+    def of_words(cls, masked: Sequence[str], vocabulary: Vocabulary) -> "Index":
+        """Without vectors, so it can shortlist but gives no `likeness`."""
+        return cls.of(masked, np.zeros((len(masked), 0), np.float32), vocabulary)
+
     def likeness(self, matches: Matches, vector: Floats) -> Floats:
         """The mean of the cosines by words and by meaning."""
         dense = self.vectors[matches.entries].astype(np.float32).reshape(-1, len(vector)) @ vector

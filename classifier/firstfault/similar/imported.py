@@ -64,7 +64,7 @@ class Imported:
         """An imported issue has no fix, so its message decides. The label tells apart those that differ in a word."""
         found = self.issues.index.shortlist(wanted.masked, bundle.lexical.vocabulary)
         issues = []
-        for entry, likeness in most_alike(*found, _SAME_MESSAGE):
+        for entry, likeness in most_alike(found, _SAME_MESSAGE):
             if subject(self._record(entry)["masked"]) != subject(wanted.masked):
                 continue
             report = self._report(entry, bundle)
@@ -138,8 +138,7 @@ def save(origin: Origin, reports: Sequence[Report], bundle: Bundle) -> None:
 
 
 def _searchable(reports: Sequence[Report], bundle: Bundle) -> Issues:
-    no_vectors = np.zeros((len(reports), 0), np.float32)
-    index = Index.of([report.masked for report in reports], no_vectors, bundle.lexical.vocabulary)
+    index = Index.of_words([report.masked for report in reports], bundle.lexical.vocabulary)
     labels = np.array([report.label for report in reports], dtype=np.str_)
     records = ({"url": each.url, "title": each.title, "fix": None, "masked": each.masked} for each in reports)
     return Issues(index, labels, [json.dumps(record).encode() for record in records])

@@ -116,10 +116,9 @@ class Corpus:
 
     def _by_problem(self, guess: Guess) -> list[list[tuple[CorpusReport, float]]]:
         """Each problem's reports with their cosines, nearest first."""
-        entries, cosines = guess.matches.entries, guess.matches.lexical
-        floor = max(_FEWEST_WORDS, _SHARE_OF_THE_NEAREST * cosines.max(initial=0))
+        floor = max(_FEWEST_WORDS, _SHARE_OF_THE_NEAREST * guess.nearest)
         problems = defaultdict(list)
-        for entry, cosine in most_alike(entries, cosines, floor):
+        for entry, cosine in most_alike(guess.matches, floor):
             report = self._report(entry)
             problems[report.problem].append((report, cosine))
         return list(problems.values())

@@ -4,7 +4,7 @@ import json
 import re
 from typing import NamedTuple
 
-from firstfault.model.lexical import Floats, Indexes
+from firstfault.model.index import Matches
 from firstfault.normalise.stems import stems
 from firstfault.similar.wording import subject
 
@@ -70,7 +70,8 @@ def spaced(text: str) -> str:
     return " " + " ".join(_WORD.findall(text.lower()))
 
 
-def most_alike(entries: Indexes, likeness: Floats, floor: float) -> list[tuple[int, float]]:
+def most_alike(matches: Matches, floor: float) -> list[tuple[int, float]]:
     """Best first, down to `floor`."""
+    entries, likeness = matches
     order = (-likeness).argsort(kind="stable")[: (likeness >= floor).sum()]
     return list(zip(entries[order].tolist(), likeness[order].tolist(), strict=True))

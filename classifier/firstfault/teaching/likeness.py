@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from firstfault.cause.fingerprint import fingerprint
 from firstfault.model.bundle import Bundle
 from firstfault.model.guess import guess
@@ -43,8 +41,7 @@ class Matcher:
         self._bundle = bundle
         self._examples = examples
         # The index holds no vectors: an example is embedded only once a message shares its words.
-        no_vectors = np.zeros((len(examples), 0), dtype=np.float32)
-        self._index = Index.of([example.masked for example in examples], no_vectors, bundle.lexical.vocabulary)
+        self._index = Index.of_words([example.masked for example in examples], bundle.lexical.vocabulary)
 
     def close(self, messages: Sequence[Message]) -> Iterator[Match]:
         for message in messages:

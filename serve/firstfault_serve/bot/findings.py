@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from firstfault import Classifier, Diagnosis, InputError
 from firstfault.diagnosis import Frame
-from firstfault.model.guess import guess
+from firstfault.model.guess import already_labelled
 from firstfault.similar.imported import Origin
 from firstfault.similar.known import SHOWN, KnownIssues
 from firstfault.similar.relevance import Situation
@@ -123,7 +123,7 @@ class Examiner:
             public = not origin.private and origin.repository.startswith(f"{self._server.web}/")
             return issue.is_beside(origin.repository) or public
 
-        meaning = replace(guess(self._classifier.bundle, diagnosis.masked), label=diagnosis.label)
+        meaning = already_labelled(self._classifier.bundle, diagnosis.masked, diagnosis.label)
         situation = Situation(diagnosis.advice, [*diagnosis.libraries, issue.repository.partition("/")[2].lower()])
         found = self._known_issues.all_similar_to(meaning, situation, may_be_shown)
         offered = (each for each in found if short_name(each.url).lower() not in linked)
